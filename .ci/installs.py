@@ -6,6 +6,7 @@ The new environments borrow this one's dependencies, which takes seconds. With -
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -89,7 +90,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="hinormer tést ") as scratch, ThreadPoolExecutor() as pool:
         base = Path(scratch).resolve()
         # pip takes no extras in constraints.
-        (base / "pins.txt").write_text((ROOT / "requirements.txt").read_text().replace("[distributed]", ""))
+        (base / "pins.txt").write_text(re.sub(r"\[\w+\]", "", (ROOT / "requirements.txt").read_text()))
         source = repository(base / "source")
         checks = [
             pool.submit(lambda: check(wheel(source, base / "dist"), base / "from a wheel")),

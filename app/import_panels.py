@@ -2,7 +2,6 @@
 
 import io
 import tempfile
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,22 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from app import gate, import_form, navigation, state, text, training, visitors
 from app.charts import chart
+from app.uploads import kept, once, tables_of, uploader
 from hinormer import plots
 from hinormer.datasets import importing
 from hinormer.datasets.catalog import check_name, name_for_file
 from hinormer.datasets.hgb import read_hgb
 from hinormer.datasets.tables import examples
 from hinormer.datasets.tables.build import Built, build
+from hinormer.datasets.tables.columns import as_text
 from hinormer.datasets.tables.mapping import Mapping
+from hinormer.datasets.tables.options import ImportOptions
 from hinormer.datasets.tables.parts import paired
-from hinormer.datasets.tables.reading import ENDINGS, read_bytes
-from hinormer.datasets.tables.table import Table
+from hinormer.datasets.tables.propose import propose
+from hinormer.datasets.tables.review import questions
+from hinormer.datasets.tables.sources.databases import is_address
+from hinormer.datasets.tables.sources.reading import name_of, read_any
+from hinormer.datasets.tables.table import Tables
 from hinormer.errors import DataError, HinormerError
 from hinormer.explain import overview
 from hinormer.graph.graph import Graph
@@ -31,36 +36,10 @@ from hinormer.store.imports import find_import
 _ROWS_FOR_PREVIEW = 100_000
 
 
-def uploader(label: str, endings: Sequence[str], key: str) -> list[UploadedFile]:
-    types = [ending.removeprefix(".") for ending in endings]
-    return st.file_uploader(label, types, accept_multiple_files=True, key=key, label_visibility="collapsed")
-
-
-def kept(key: str, files: Sequence[UploadedFile]) -> dict[Any, Any]:
-    """This visitor's store of what was worked out from these files. It is emptied when they change."""
-    identity = [file.file_id for file in files]
-    if st.session_state.get(key, {}).get("files") != identity:
-        st.session_state[key] = {"files": identity}
-    return st.session_state[key]
-
-
-def once(store: dict[Any, Any], name: str, key: object, compute: Callable[[], Any]) -> Any:
-    if name not in store or store[name][0] != key:
-        store.pop(name, None)
-        store[name] = key, compute()
-    return store[name][1]
-
-
-def read_uploads(files: Sequence[UploadedFile], store: dict[Any, Any]) -> list[tuple[str, Table]]:
-    """Each table, with its file's name."""
-    with st.spinner("Reading…"):
-        return once(store, "read", None, lambda: [(f.name, t) for f in files for t in read_bytes(f.name, f.getvalue())])
-
-
 def introduction() -> None:
     st.write(
         "One table is enough: a row for each thing to classify, a column to predict, and columns such as a director or "
-        "a merchant that rows share. Several tables, an edge list or an HGB archive work "
+        "a merchant that rows share. Several tables, a SQLite or DuckDB file, an edge list or an HGB archive work "
         "too. " + ("Everyone on this server can see what you import." if gate.KEYS else "Nothing leaves this machine.")
     )
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -74,71 +53,106 @@ def introduction() -> None:
 
 
 def page() -> None:
-    files = uploader("Tables", [*ENDINGS, ".toml"], "tables to import")
-    store = kept("import", files)
+    files = uploader("Tables", "tables to import")
+    # Only the host may have the server connect anywhere.
+    address = _address_input() if visitors.is_host() and not files else ""
+    store = kept("import", [address, *(file.file_id for file in files)])
     specs = [file for file in files if file.name.lower().endswith(".toml")]
     data = [file for file in files if file not in specs]
-    if not data:
+    if not (data or address):
+        # Choices last while files are added and removed, until there are none.
+        st.session_state["imports begun"] = st.session_state.get("imports begun", 0) + 1
+        st.session_state.pop("import edits", None)
         if specs:
             text.notice("That is a mapping. Upload the tables that it names beside it.")
         introduction()
         return
-    scope = str(hash(tuple(store["files"])))
+    scope = st.session_state.get("imports begun", 0)
     if len(data) == 1 and importing.is_hgb(io.BytesIO(data[0].getvalue())):
         graph = once(store, "graph", None, lambda: _read_archive(data[0]))
-        _finish(_name_input(data[0], scope), lambda: (graph, None), None)
+        _finish(_name_input(data[0].name, scope), graph, None)
         _schema(graph)
         return
+    saved = Mapping.from_toml(specs[0].name, specs[0].getvalue()) if specs else None
+    if address:
+        with st.spinner("Reading…"):
+            tables = once(store, "read", None, lambda: read_any(address))
+    else:
+        tables = tables_of(data, store, saved.table_names if saved else ())
+    _form(tables, saved, name_of(address) if address else data[0].name, store, scope)
 
-    read = read_uploads(data, store)
-    tables = [table for _, table in read]
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = _name_input(data[0], scope)
-        if specs:
-            mapping, decided = Mapping.from_toml(specs[0].name, specs[0].getvalue()), True
-        else:
-            mapping, decided = import_form.choose_label(tables, scope, store)
-        split = import_form.choose_split(mapping, scope)
+
+def _address_input() -> str:
+    with st.expander("Or read a PostgreSQL database"):
+        address = st.text_input(
+            "Address", type="password", placeholder="postgresql://user:password@host/name", key="database address"
+        ).strip()
+    if address and not is_address(address):
+        raise DataError("That is not a database's address. Write it as postgresql://USER@HOST:PORT/NAME.")
+    return address
+
+
+def _form(tables: Tables, saved: Mapping | None, source: str, store: dict[Any, Any], scope: int) -> None:
+    edits = st.session_state.setdefault("import edits", import_form.Edits())
+    controls, outcome = st.container(horizontal=True, vertical_alignment="bottom"), st.container()
+    left, right = st.columns([1.15, 1], gap="large")
+    with controls:
+        name, label = _name_input(source, scope), None
+        if not saved:
+            guess = once(store, "guess", None, lambda: import_form.label_of(propose(tables)))
+            label = import_form.choose_label(tables, guess, scope)
+        options = ImportOptions(label, roles=edits.roles_in(tables, label))
+        mapping = once(store, "proposal", options, lambda: options.mapping_for(tables, saved))
+        pairs, own = paired(tables, mapping), f"{scope} {import_form.label_of(mapping)} {saved and saved.split}"
+        split, as_of = import_form.choose_split(pairs, mapping, own), import_form.choose_as_of(pairs, mapping, own)
         decimal, dates = import_form.conventions(scope)
-    outcome, (left, right) = st.container(), st.columns([1.15, 1], gap="large")
-    with left:
-        wishes = importing.Wishes(split=split, decimal=decimal, dates=dates)
-        mapping = import_form.edit_roles(paired(tables, mapping), mapping, wishes, scope)
-        mapping = importing.with_files(mapping, {table.name: file for file, table in read}, tables)
-        with st.expander("The first rows, as they were read"):
-            for table in tables:
-                st.dataframe(table.cells.iloc[:50], height=220)
+    rename = {old: new for old, new in edits.types.items() if old in mapping.types}
+    options = replace(options, split=split, decimal=decimal, dates=dates, as_of=as_of, rename=rename)
 
-    def whole() -> tuple[Graph, Built]:
-        built = once(store, "built", mapping, lambda: build("preview", tables, mapping))
-        return built.graph, built
-
-    large = max(len(table.cells) for table in tables) > _ROWS_FOR_PREVIEW and store.get("built", [None])[0] != mapping
+    built = None
     with outcome:
-        if not decided and not any(table.named("label") for table in mapping.tables):
-            text.notice("Choose the column to predict, or No label.")
-            return
         try:
-            if large and not st.button("Check all rows", icon=":material/rule:", type="primary"):
+            mapping = options.applied_to(tables, mapping)
+            if label is None and not import_form.label_of(mapping) and not saved:
+                text.notice("Choose the column to predict, or No label.")
+            elif _is_large(tables, options, store) and not st.button(
+                "Check all rows", icon=":material/rule:", type="primary"
+            ):
                 with right:
                     _sampled_schema(tables, mapping, store)
-                return
-            with st.spinner("Building the graph…"):
-                graph, built = whole()
+            else:
+                with st.spinner("Building the graph…"):
+                    built = once(
+                        store, "built", options, lambda: importing.build_tables("preview", tables, options, saved)
+                    )
         except HinormerError as error:
-            text.notice(str(error), error=True)
-            return
-        for line in built.giveaways:
-            text.notice(line, error=True)
-        _finish(name, whole, mapping)
+            text.notice(import_form.message(error), error=True)
+        if built:
+            mapping = built.mapping
+            for line in built.leakage:
+                text.notice(line, error=True)
+            _finish(name, built.graph, built)
+        import_form.ask(questions(pairs := paired(tables, mapping)), edits)
+    with left:
+        import_form.edit_roles(pairs, edits, own)
+        with st.expander("The first rows, as they were read"):
+            for table in tables:
+                st.dataframe(table.cells.iloc[:50].apply(as_text).rename(columns=table.headers), height=220)
     with right:
-        _schema(graph)
-        for line in built.notices:
+        if built:
+            _schema(built.graph)
+        import_form.rename_types(built.graph.type_names if built else mapping.types, edits)
+        for line in built.notices if built else ():
             text.notice(line)
 
 
-def _name_input(file: UploadedFile, scope: str) -> str:
-    return st.text_input("Name", name_for_file(file.name), max_chars=64, key=f"name {scope}")
+def _is_large(tables: Tables, options: ImportOptions, store: dict[Any, Any]) -> bool:
+    """Whether building would keep the visitor waiting at every change."""
+    return max(map(len, tables)) > _ROWS_FOR_PREVIEW and store.get("built", [None])[0] != options
+
+
+def _name_input(source: str, scope: int) -> str:
+    return st.text_input("Name", name_for_file(source), max_chars=64, key=f"name {scope} {source}")
 
 
 def _read_archive(file: UploadedFile) -> Graph:
@@ -154,13 +168,13 @@ def _schema(graph: Graph) -> None:
     chart("schema", plots.schema(nodes, edges, graph.target.node_type if graph.has_labels else None), edges)
 
 
-def _sampled_schema(tables: Sequence[Table], mapping: Mapping, store: dict[Any, Any]) -> None:
+def _sampled_schema(tables: Tables, mapping: Mapping, store: dict[Any, Any]) -> None:
     def sampled() -> Graph | None:
         # Tables that others refer to stay whole.
         cut = {table.name for table, own in paired(tables, mapping) if own.is_edges or own.named("label")}
-        every = {t.name: 1 + len(t.cells) // (_ROWS_FOR_PREVIEW // 5) if t.name in cut else 1 for t in tables}
+        every = {t.name: 1 + len(t) // (_ROWS_FOR_PREVIEW // 5) if t.name in cut else 1 for t in tables}
         try:
-            return build("preview", [replace(t, cells=t.cells.iloc[:: every[t.name]]) for t in tables], mapping).graph
+            return build("preview", Tables(t.only(slice(None, None, every[t.name])) for t in tables), mapping).graph
         except DataError:  # it may be the sample's fault, and checking all rows will tell
             return None
 
@@ -169,7 +183,7 @@ def _sampled_schema(tables: Sequence[Table], mapping: Mapping, store: dict[Any, 
         st.caption("From a sample of the rows.")
 
 
-def _finish(name: str, made: Callable[[], tuple[Graph, Built | None]], mapping: Mapping | None) -> None:
+def _finish(name: str, graph: Graph, built: Built | None) -> None:
     try:
         name = check_name(name)
         if (taken := find_import(name)) and not visitors.may_change(taken.owner):
@@ -180,15 +194,15 @@ def _finish(name: str, made: Callable[[], tuple[Graph, Built | None]], mapping: 
     with st.container(horizontal=True, vertical_alignment="center"):
         train = st.button("Import and train", icon=":material/play_arrow:", type="primary")
         only = st.button("Only import")
-        if mapping:
+        if built:
             st.download_button(
-                "Mapping", mapping.to_toml(), f"{name}.toml", icon=":material/download:", on_click="ignore",
+                "Mapping", built.mapping.to_toml(), f"{name}.toml", icon=":material/download:", on_click="ignore",
                 help="It repeats this import, here or with `hinormer import`.",
             )  # fmt: skip
         if taken:
             st.caption("This replaces the data set of that name. Its runs stay as they are.")
     if train or only:
-        graph = importing.register(name, *made(), visitors.current())
+        graph = importing.register(name, graph, built, visitors.current())
         state.remember("dataset", name)
         if only:
             navigation.go("data", dataset=name)

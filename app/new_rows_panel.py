@@ -4,9 +4,8 @@ import streamlit as st
 
 from app import import_form, text
 from app.charts import chart, percent
-from app.import_panels import kept, once, read_uploads, uploader
+from app.uploads import kept, once, tables_of, uploader
 from hinormer import plots
-from hinormer.datasets.tables.reading import ENDINGS
 from hinormer.errors import HinormerError
 from hinormer.explain.export import csv_bytes
 from hinormer.explain.new_rows import NewRows
@@ -18,17 +17,17 @@ _ROWS_SHOWN = 5000
 
 def panel(run: Run) -> None:
     st.subheader("Predict new rows", anchor=False)
-    st.caption("Upload rows with the same columns as those that were imported. Nothing is retrained.")
-    if not (files := uploader("New rows", ENDINGS, "new rows")):
+    st.caption("Upload rows like those that were imported, with their rows in other tables. Nothing is retrained.")
+    if not (files := uploader("New rows", "new rows")):
         return
-    store, conventions = kept("scored rows", files), import_form.conventions("new rows")
+    store, conventions = kept("scored rows", [file.file_id for file in files]), import_form.conventions("new rows")
     try:
-        tables = [table for _, table in read_uploads(files, store)]
+        tables = tables_of(files, store)
         with st.spinner("Scoring…"):
             key = run.id, run.metrics["epochs"], conventions
             scored = once(store, "scored", key, lambda: NewRows(run.results, tables, *conventions))
     except HinormerError as error:
-        text.notice(str(error), error=True)
+        text.notice(import_form.message(error), error=True)
         return
     for line in scored.notices:
         text.notice(line)

@@ -14,6 +14,8 @@ from hinormer.store.records import Spec
 from hinormer.store.runs import RunFolder
 
 if TYPE_CHECKING:
+    import datetime
+
     import pandas as pd
     from torch_geometric.data import HeteroData
 
@@ -58,28 +60,32 @@ def from_tables(
     tables: Any,
     label: str | None = None,
     *,
-    id: str | None = None,
+    id: str | Sequence[str] | None = None,
     links: Sequence[str] = (),
     roles: Mapping[str, Any] | None = None,
     split: str | None = None,
     name: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    as_of: "str | datetime.date | None" = None,
+    rename: Mapping[str, str] | None = None,
     mapping: str | Path | None = None,
 ) -> "Graph":
-    """A graph from a DataFrame, a dict of them by name, the paths of files, or the path of a TOML mapping.
+    """A graph from a DataFrame, a dict of them by name, files, a folder, a database, or a TOML mapping.
 
     Each column that is given no role gets a proposed one; a `label` of "" means that there is none. `links` are
     columns, as `COLUMN` or `COLUMN=TYPE`; `roles` maps columns to any other role. `split` is such as `group:director`
-    or `time:date`. `mapping` is a TOML file that says all of this instead. With a `name`, the graph joins the
-    workspace's data sets; an HGB path or a `HeteroData` can join that way too. What was skipped, merged or looks wrong
-    comes as `hn.ImportNotice` warnings.
+    or `time:date`. `as_of` says when the labels are meant: a date, a column, or `timeless`. `rename` gives node types
+    other names. `mapping` is a TOML file that says all of this instead. With a `name`, the graph joins the workspace's
+    data sets; an HGB path or a `HeteroData` can join that way too. What was skipped, merged or looks wrong comes as
+    `hn.ImportNotice` warnings.
     """
     from hinormer.datasets import importing
+    from hinormer.datasets.tables.options import ImportOptions
 
-    wishes = importing.Wishes(label, id, links, roles or {}, split, decimal, dates)
-    graph, built = importing.import_anything(tables, "tables", wishes, Path(mapping) if mapping else None)
-    for line in (*built.giveaways, *built.notices) if built else ():
+    options = ImportOptions(label, id or (), links or (), roles or {}, split, decimal, dates, as_of, rename or {})
+    graph, built = importing.import_anything(tables, "tables", options, Path(mapping) if mapping else None)
+    for line in (*built.leakage, *built.notices, *map(str, built.questions)) if built else ():
         warnings.warn(line, ImportNotice, stacklevel=2)
     if name is not None:
         graph = importing.register(name, graph, built)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from shlex import quote
 
 
 class HinormerError(Exception):
@@ -10,6 +11,20 @@ class HinormerError(Exception):
 
 class DataError(HinormerError):
     """A data set, file or node that cannot be found or read."""
+
+
+class AmbiguityError(DataError):
+    """Input that can be read in several ways. An option of the import settles it."""
+
+    def __init__(self, problem: str, option: str, example: str) -> None:
+        super().__init__(problem, option, example)
+        self.problem, self.option, self.example = problem, option, example
+
+    def __str__(self) -> str:
+        flag = self.option.replace("_", "-")
+        return (
+            f"{self.problem} For example: --{flag} {quote(self.example)}, or {self.option}={self.example!r} in Python."
+        )
 
 
 class SettingsError(HinormerError):

@@ -1,5 +1,6 @@
 """A run, as users hold it: its state and scores, and the way in to every analysis."""
 
+import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from hinormer.cards import card
 from hinormer.catalog import reads_contexts
-from hinormer.errors import DataError, RunError
+from hinormer.errors import DataError, ImportNotice, RunError
 from hinormer.jobs import queue
 from hinormer.progress_bar import ProgressBar
 from hinormer.store.records import Spec, State, Status
@@ -16,6 +17,7 @@ from hinormer.store.runs import RunFolder
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hinormer.datasets.tables.sources.reading import Source
     from hinormer.explain.link import LinkExplanation
     from hinormer.explain.links import LinkResults
     from hinormer.explain.new_rows import NewRows
@@ -168,17 +170,19 @@ class Run:
 
         return self.links.recommend(np.array([find_target(self.graph, node)]), count, new_only)
 
-    def new_rows(
-        self,
-        rows: "pd.DataFrame | dict[str, pd.DataFrame] | str | Path",
-        decimal: str | None = None,
-        dates: str | None = None,
-    ) -> "NewRows":
-        """Score rows like those that the graph was imported from, with no retraining. They can be explained too."""
-        from hinormer.datasets.tables.reading import read_any
+    def new_rows(self, rows: "Source", decimal: str | None = None, dates: str | None = None) -> "NewRows":
+        """Score rows like those that the graph was imported from, with no retraining. They can be explained too.
+
+        Their rows in other tables come with them: in a dict of DataFrames, several files, a zip or a database. What is
+        left out comes as `hn.ImportNotice` warnings.
+        """
+        from hinormer.datasets.tables.sources.reading import read_any
         from hinormer.explain.new_rows import NewRows
 
-        return NewRows(self.results, read_any(rows), decimal, dates)
+        scored = NewRows(self.results, read_any(rows), decimal, dates)
+        for line in scored.notices:
+            warnings.warn(line, ImportNotice, stacklevel=2)
+        return scored
 
     def explain(self, node: str | int, link: str | int | None = None, **what_if: Any) -> Any:
         """Explain the prediction for a node, given by id or name.

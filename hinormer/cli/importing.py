@@ -13,15 +13,27 @@ from hinormer.errors import DataError
 
 def import_tables(
     files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE...", help="CSV, TSV, Excel, Parquet, a zip of them, an HGB archive, or a .toml."),
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...",
+            help="Delimited text, Excel, Parquet, SQLite, DuckDB, a folder or zip of them, a postgresql:// address, an "
+            "HGB archive, or a .toml.",
+        ),
     ],
     name: Annotated[str | None, typer.Option(help="What to call the data set. Default: as the file.")] = None,
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="What to predict. Blank cells get predicted.")
     ] = None,
     no_label: Annotated[bool, typer.Option("--no-label", help="Guess no label: learn from the links alone.")] = False,
-    id_column: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="Each row's id.")] = None,
+    as_of: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN", help="When the label is meant: a date, a column, or timeless. Later rows are hidden."
+        ),
+    ] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="COLUMN", help="Each row's id, or a part of it.")
+    ] = None,
     links: Annotated[
         list[str] | None, typer.Option("--link", metavar="COLUMN[=TYPE]", help="Its values become nodes.")
     ] = None,
@@ -29,6 +41,9 @@ def import_tables(
     roles: Annotated[
         list[str] | None,
         typer.Option("--role", metavar="COLUMN=ROLE", help="Such as number, category, text, date or name."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE=NAME", help="Call a node type something else.")
     ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="HOW", help="stratified, column:COLUMN, group:COLUMN or time:COLUMN.")
@@ -44,46 +59,53 @@ def import_tables(
     """Make a data set from your own tables. Columns that are given no role get a proposed one."""
     from hinormer.datasets import importing
     from hinormer.datasets.catalog import check_name, name_for_file
+    from hinormer.datasets.tables.options import ImportOptions
+    from hinormer.datasets.tables.sources.reading import name_of
     from hinormer.explain import overview
     from hinormer.progress_bar import ProgressBar
     from hinormer.store.files import write_bytes
     from hinormer.store.imports import find_import, mapping_path
 
-    given = [(column, "ignore") for column in ignored or ()]
-    for text in roles or ():
-        column, equals, role = text.rpartition("=")
-        if not equals:
-            raise DataError(f"--role takes COLUMN=ROLE, such as price=number, not '{text}'.")
-        given.append((column, role))
+    given = dict.fromkeys(ignored or (), "ignore") | _pairs(roles, "--role takes COLUMN=ROLE, such as price=number")
+    renamed = _pairs(rename, "--rename takes TYPE=NAME, such as row=order")
     if save_mapping and save_mapping.suffix.lower() != ".toml":
         raise DataError(f"A mapping is written as TOML. End '{save_mapping.name}' in .toml.")
-    name = check_name(name_for_file(files[0].name) if name is None else name)
+    name = check_name(name_for_file(name_of(files[0])) if name is None else name)
     if label and no_label:
         raise DataError("Give --label or --no-label, not both.")
-    wishes = importing.Wishes("" if no_label else label, id_column, links or (), dict(given), split, decimal, dates)
+    options = ImportOptions(
+        "" if no_label else label, ids or (), links or (), given, split, decimal, dates, as_of, renamed
+    )
     with ProgressBar() as bar:
-        graph, built = importing.import_anything(files, name, wishes, progress=bar)
+        graph, built = importing.import_anything(files, name, options, progress=bar)
     if built and save_mapping:
         write_bytes(save_mapping, importing.beside(built.mapping, save_mapping.absolute().parent).to_toml().encode())
     replaced = not dry_run and find_import(name) is not None
     if not dry_run:
         graph = importing.register(name, graph, built)
 
-    notices, giveaways = (built.notices, built.giveaways) if built else ([], [])
+    notices, leakage = (built.notices, built.leakage) if built else ([], [])
+    questions = [f"{own} To do so: --link {shlex.quote(own.answer)}" for own in built.questions] if built else []
     mapping = str(save_mapping or mapping_path(name)) if built and (save_mapping or not dry_run) else None
-    for kind, lines in (("Note", notices), ("Warning", giveaways)):
+    for kind, lines in (("Note", notices), ("Question", questions), ("Warning", leakage)):
         for line in lines:
             say(f"{kind}: {line}", to_stderr=True)
     if json:
         roles_used = built and built.mapping.model_dump(exclude_none=True)["tables"]
-        about = {"notices": notices, "giveaways": giveaways, "mapping": mapping, "tables": roles_used}
+        about = {"notices": notices + questions, "giveaways": leakage, "mapping": mapping, "tables": roles_used}
         print_json({"name": name, **overview.summary(graph), **about})
         return
     for table in built.mapping.tables if built else ():
         rows = [
-            (key, column.role, column.to or "", f"list, parted by {column.separator}" if column.separator else "")
+            (
+                key,
+                column.role,
+                column.to or "",
+                column.why or f"list, parted by {column.separator}" * bool(column.separator),
+            )
             for key, column in table.columns.items()
         ]
+        rows += [("+".join(link.columns), "link", link.to, "") for link in table.links]
         print_table((f"column of {table.name}", "role", "to", ""), rows)
         say("")
     say("\n".join(overview.in_words(graph)))
@@ -94,3 +116,9 @@ def import_tables(
     else:
         earlier = " It replaces the earlier one, whose runs are unchanged." * replaced
         say(f"Imported as {name}.{earlier} Next: hinormer train {shlex.quote(name)}")
+
+
+def _pairs(texts: list[str] | None, usage: str) -> dict[str, str]:
+    if wrong := [text for text in texts or () if "=" not in text]:
+        raise DataError(f"{usage}, not '{wrong[0]}'.")
+    return dict(text.rpartition("=")[::2] for text in texts or ())

@@ -1,6 +1,5 @@
 """A trained run's predictions for rows that it has never seen."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hinormer.datasets.tables.new_rows import attach_rows
-from hinormer.datasets.tables.table import Table
+from hinormer.datasets.tables.table import Tables
 from hinormer.evaluation.metrics import decide
 from hinormer.explain.export import write_table
 from hinormer.explain.node import Explanation
@@ -34,7 +33,7 @@ class _Extended(Results):
 class NewRows:
     """Each row is scored on its own: the others in its file change nothing."""
 
-    def __init__(self, stored: Results, tables: Sequence[Table], decimal: str | None, dates: str | None) -> None:
+    def __init__(self, stored: Results, tables: Tables, decimal: str | None, dates: str | None) -> None:
         graph, self.notices = attach_rows(stored.graph, tables, decimal, dates)
         self.results, self.nodes = _Extended(stored, graph), graph.new_targets
         own, first = graph.target_nodes, graph.fitted_counts[graph.target_type]

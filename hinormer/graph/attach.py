@@ -3,32 +3,44 @@
 New nodes point into the graph, and nothing old points back, so every old node keeps its inputs and no new node can
 affect another. But in training a movie is among its own actors' movies. So each new node gets its own copy of each
 neighbour, which has the original's links and one more, back to it. Hubs are not copied: one link changes little there.
+New nodes of other types, such as a new customer's orders, are likewise each target's own.
 """
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
+from hinormer.errors import DataError
 from hinormer.graph.graph import Features, Graph, NodeType, Target
 from hinormer.graph.paths import Relation, relations_of, row_means
 
 _HUB_DEGREE = 100
+_MOST_ADDED_LINKS = 50_000_000
 UNKNOWN = -1
 
 
 @dataclass(frozen=True, eq=False)
-class NewLinks:
-    """The new nodes' links under one relation."""
+class NewNodes:
+    ids: list[str]
+    names: list[str]
+    features: Features | None
 
-    rows: np.ndarray
-    ends: np.ndarray
-    """Indices within the relation's end type, or `UNKNOWN`."""
-    ids: np.ndarray
-    """The ends' ids, as objects."""
+
+@dataclass(frozen=True, eq=False)
+class NewLinks:
+    """New edges of a type that the graph has."""
+
+    source: str
+    name: str
+    target: str
+    pairs: np.ndarray
+    """[2, edges]: indices within each type, whose new nodes follow its old ones."""
+    from_own_row: bool
+    """Whether each belongs to its source, as an order's product does, wherever that source is reached from."""
 
 
 class _WithCopies(NodeType):
@@ -81,58 +93,114 @@ def _stacked(old: Features, added: Features) -> Features:
     return sp.vstack([old, sp.csr_array(added)], format="csr")
 
 
-def attach(graph: Graph, new: NodeType, links: Mapping[Relation, NewLinks], own_ids: Iterable[str]) -> Attached:
-    """`links` is by the graph's relations that start at the target type. `own_ids` may repeat, unlike `new.ids`."""
-    counts, degree = [len(nodes) for nodes in graph.node_types], np.diff(graph.adjacency.indptr)
-    copies: list[dict[tuple[int, str], tuple[int, int]]] = [{} for _ in counts]
-    edges = {}
-    for relation, own in links.items():
-        ends, made = own.ends.copy(), copies[relation.end]
-        if relation.end != graph.target_type:
-            small = degree[graph.offsets[relation.end] + own.ends] <= _HUB_DEGREE
-            for place in np.flatnonzero(small | (own.ends == UNKNOWN)).tolist():
-                fresh = counts[relation.end] + len(made), own.ends[place]
-                ends[place] = made.setdefault((own.rows[place], own.ids[place]), fresh)[0]
-        edges[relation] = own.rows, ends
+class _Surroundings:
+    """Walks from each new target over the new edges, up to the old nodes, and adds what it meets as its own."""
 
-    originals = [np.array([original for _, original in made.values()], np.int64) for made in copies]
-    originals[graph.target_type] = np.full(len(new), UNKNOWN)
-    node_types = []
-    for number, (nodes, made, added) in enumerate(zip(graph.node_types, copies, originals, strict=True)):
-        if number == graph.target_type:
-            ids, names, features = [*map(str, new.ids)], [new.name_of(n) for n in range(len(new))], new.features
-        else:
-            ids = [node_id for _, node_id in made]
-            names = [ids[n] if old == UNKNOWN else nodes.name_of(old) for n, old in enumerate(added.tolist())]
-            features = None if nodes.features is None else copied_rows(nodes.features, added)
-        node_types.append(
-            _WithCopies(
-                nodes.name,
-                [*map(str, nodes.ids), *ids],
-                [*(nodes.names or [""] * len(nodes)), *names],
-                None if nodes.features is None or features is None else _stacked(nodes.features, features),
-            )
-        )
+    def __init__(self, graph: Graph, new: Mapping[str, NewNodes], links: Sequence[NewLinks]) -> None:
+        self.graph, self.counts = graph, {nodes.name: len(nodes) for nodes in graph.node_types}
+        self.totals = {
+            kind: count + len(new[kind].ids) if kind in new else count for kind, count in self.counts.items()
+        }
+        self.added = {kind: np.empty(0, np.int64) for kind in self.counts}
+        """Per type, for each added node: its owner times the type's total, plus the old or new node that it is."""
+        self.edges: list[tuple[NewLinks, np.ndarray]] = []
+        target = graph.target.node_type
+        owners = np.arange(len(new[target].ids))
+        self.added[target] = owners * self.totals[target] + self.counts[target] + owners
+        steps, walked = list(self._steps(links)), dict.fromkeys(self.counts, 0)
+        while kind := next((kind for kind in walked if walked[kind] < len(self.added[kind])), None):
+            first, walked[kind] = walked[kind], len(self.added[kind])
+            owners, nodes = np.divmod(self.added[kind][first:], self.totals[kind])
+            fresh = np.flatnonzero(nodes >= self.counts[kind])
+            for own, forward, matrix in (
+                step for step in steps if (step[0].source if step[1] else step[0].target) == kind
+            ):
+                if np.diff(matrix.indptr)[nodes[fresh]].sum() > _MOST_ADDED_LINKS:
+                    raise DataError("The new rows share too many new rows of other tables. Give them in smaller parts.")
+                met = matrix[nodes[fresh]].tocoo()
+                ends = self._own(
+                    own.target if forward else own.source, owners[fresh[met.row]], met.col.astype(np.int64)
+                )
+                pairs = np.stack([self.counts[kind] + first + fresh[met.row], ends])[:, ends != UNKNOWN]
+                self.edges.append((own, pairs if forward else pairs[::-1]))
+
+    def _steps(self, links: Sequence[NewLinks]) -> Iterator[tuple[NewLinks, bool, sp.csr_array]]:
+        """No step leads back towards the target type, where it would meet what belongs to other new targets."""
+        target = self.graph.target.node_type
+        depth, queue = {target: 0}, [target]
+        for here in queue:
+            for end in (edges.target for edges in self.graph.edge_types if edges.source == here):
+                queue += [end] * (end not in depth)
+                depth.setdefault(end, depth[here] + 1)
+        for own in (own for own in links if own.source in depth):
+            shape = self.totals[own.source], self.totals[own.target]
+            matrix = sp.csr_array((np.ones(own.pairs.shape[1], bool), tuple(own.pairs)), shape=shape)
+            level = depth[own.source] == depth[own.target] and not own.from_own_row
+            if own.from_own_row or level or depth[own.target] > depth[own.source]:
+                yield own, True, matrix
+            if level or depth[own.source] > depth[own.target]:
+                yield own, False, matrix.T.tocsr()
+
+    def _own(self, kind: str, owners: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """The index under which each owner sees each node."""
+        graph, count = self.graph, self.counts[kind]
+        if kind == graph.target.node_type:
+            return np.where((nodes < count) | (nodes == count + owners), nodes, UNKNOWN)
+        first, starts = graph.offsets[graph.type_number(kind)], graph.adjacency.indptr
+        number = first + np.minimum(nodes, count - 1)
+        copied = (nodes >= count) | (starts[number + 1] - starts[number] <= _HUB_DEGREE)
+        keys = owners[copied] * self.totals[kind] + nodes[copied]
+        added = self.added[kind] = np.r_[self.added[kind], np.setdiff1d(keys, self.added[kind])]
+        order = np.argsort(added)
+        nodes[copied] = count + order[np.searchsorted(added, keys, sorter=order)]
+        return nodes
+
+
+def _grown(nodes: NodeType, new: NewNodes | None, added: np.ndarray) -> NodeType:
+    """`added` holds indices among the old nodes and then the new."""
+    ids, names = [*map(str, nodes.ids)], [*(nodes.names or [""] * len(nodes))]
+    all_ids, all_names = (ids + new.ids, names + new.names) if new else (ids, names)
+    features = nodes.features
+    if features is not None:
+        both = _stacked(features, new.features) if new and new.features is not None else features
+        features = _stacked(features, both[added])
+    picked = added.tolist()
+    return _WithCopies(nodes.name, ids + [all_ids[n] for n in picked], names + [all_names[n] for n in picked], features)
+
+
+def attach(
+    graph: Graph, new: Mapping[str, NewNodes], links: Sequence[NewLinks], own_ids: Iterable[str]
+) -> tuple[Attached, dict[str, np.ndarray]]:
+    """Also returns, per type, the new nodes that some new target reached. `own_ids` may repeat, unlike `new`'s."""
+    found = _Surroundings(graph, new, links)
+    counts = [len(nodes) for nodes in graph.node_types]
+    added = [found.added[kind] % max(1, found.totals[kind]) for kind in graph.type_names]
+    originals = [np.where(own < count, own, UNKNOWN) for own, count in zip(added, counts, strict=True)]
+    node_types = [_grown(nodes, new.get(nodes.name), own) for nodes, own in zip(graph.node_types, added, strict=True)]
+    relations = relations_of(graph)
 
     def extended(relation: Relation) -> Relation:
-        mean, added = relation.mean, originals[relation.start]
+        mean, first = relation.mean, counts[relation.start]
         old = sp.csr_array((mean.data, mean.indices, mean.indptr), (mean.shape[0], len(node_types[relation.end])))
-        more = copied_rows(old, added)
-        for other, (rows, ends) in edges.items():
-            if other is relation:
-                more = more + sp.csr_array((np.ones(len(rows)), (rows, ends)), more.shape)
-            elif other.edge_type == relation.edge_type and relation.start != graph.target_type:
-                back = ends >= counts[relation.start]
-                pairs = ends[back] - counts[relation.start], rows[back] + counts[relation.end]
-                more = more + sp.csr_array((np.ones(back.sum()), pairs), more.shape)
+        more = copied_rows(old, originals[relation.start])
+        ends = graph.type_names[relation.start], graph.type_names[relation.end]
+        # A symmetric relation stands for its own reverse.
+        mirrored = sum(other.edge_type == relation.edge_type for other in relations) == 1
+        for own, pairs in (edges for edges in found.edges if edges[0].name == relation.name):
+            for forward, way in ((True, pairs), (False, pairs[::-1])):
+                if (own.source, own.target)[:: 1 if forward else -1] == ends and (
+                    forward == relation.forward or mirrored
+                ):
+                    starts, others = way[:, way[0] >= first]
+                    more = more + sp.csr_array((np.ones(len(starts)), (starts - first, others)), more.shape)
         return replace(relation, mean=row_means(sp.vstack([old, more], format="csr")))
 
     nobody, old_target = np.empty(0, np.int64), graph.target
     blank = np.zeros((len(node_types[graph.target_type]), len(old_target.classes)), bool)
     target = Target(old_target.node_type, old_target.classes, blank, old_target.multilabel, nobody, nobody)
     if old_target.times is not None:
-        target = replace(target, times=np.r_[old_target.times, np.full(len(new), np.inf)])
+        target = replace(target, times=np.r_[old_target.times, np.full(len(added[graph.target_type]), np.inf)])
     origin = {"own_ids": {str(index): text for index, text in enumerate(own_ids, counts[graph.target_type])}}
     attached = Attached(graph.name, node_types, graph.edge_types, target, origin=origin, originals=originals)
-    attached.memo("relations", None, lambda: [extended(relation) for relation in relations_of(graph)])
-    return attached
+    attached.memo("relations", None, lambda: [extended(relation) for relation in relations])
+    return attached, {kind: own - count for kind, own, count in zip(graph.type_names, added, counts, strict=True)}

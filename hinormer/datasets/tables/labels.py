@@ -1,18 +1,19 @@
 """From the label column to classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from hinormer.datasets.tables import values
-from hinormer.datasets.tables.mapping import TableMapping
+from hinormer.datasets.tables import ids, values
+from hinormer.datasets.tables.mapping import Column
+from hinormer.datasets.tables.parts import Rows
 from hinormer.datasets.tables.table import Notices, Table, counted, quoted
 from hinormer.errors import DataError
 from hinormer.graph.graph import MAX_CLASSES
 
-_YES, _NO = ("1", "true", "yes", "y", "x"), ("0", "false", "no", "n", "")
+_YES, _NO = ("1", "true", "yes", "y", "x"), ("0", "-1", "false", "no", "n", "")
 _MOST_NUMBERED_CLASSES = 20
 _FEWEST_TO_SCORE = 3
 
@@ -27,9 +28,16 @@ class Labels:
     multilabel: bool
 
 
-def read_labels(table: Table, mapping: TableMapping, notices: Notices) -> Labels:
-    names = mapping.named("label")
-    labels = _from_marks(table, names) if len(names) > 1 else _from_column(table, names[0], mapping, notices)
+def read_labels(target: Rows, rows: Mapping[str, Rows], notices: Notices) -> Labels:
+    """`rows` holds every node type's, since a label that is a foreign key takes its classes' names from one."""
+    table, names = target.table, target.mapping.named("label")
+    if len(names) > 1:
+        labels = _from_marks(table, names)
+    else:
+        column = target.mapping.columns[names[0]]
+        labels = _from_vectors(table, names[0]) or _from_column(
+            table, names[0], column, rows.get(column.to or ""), notices
+        )
     sizes = labels.marks.sum(0)
     if rare := [quoted(name) for name, size in zip(labels.classes, sizes, strict=True) if size < _FEWEST_TO_SCORE]:
         notices.add(
@@ -41,25 +49,45 @@ def read_labels(table: Table, mapping: TableMapping, notices: Notices) -> Labels
 
 def _from_marks(table: Table, names: Sequence[str]) -> Labels:
     """One column of yes and no for each class."""
-    cells = table.cells[list(names)].apply(lambda column: column.str.lower())
+    cells = pd.DataFrame({name: ids.key_text(table.cells[name]).str.lower() for name in names})
     for name in names:
         if len(odd := table.cells[name][~cells[name].isin(_YES + _NO)]):
             raise DataError(f"{table.at(odd)}: with several label columns, each must hold only yes and no, or 1 and 0.")
     marks, known = cells.isin(_YES).to_numpy(), (cells != "").any(axis=1).to_numpy()
-    return Labels(list(names), marks, known, bool((marks[known].sum(1) != 1).any()))
+    return _marked(names, marks, known)
 
 
-def _from_column(table: Table, name: str, mapping: TableMapping, notices: Notices) -> Labels:
-    column, label = mapping.columns[name], f"The label {quoted(name)}"
-    items = values.split_lists(table.cells[name], column.separator)
+def _from_vectors(table: Table, name: str) -> Labels | None:
+    """Lists of one length that hold only 0 and 1 have a place for each class. Other lists name the classes."""
+    items = values.vector_items(table.cells[name])
+    if items is None or (lengths := items.groupby(level=0).size()).nunique() != 1 or lengths.iloc[0] < 2:
+        return None
+    if (items.dropna() % 1).any():
+        raise DataError(
+            f"The label {table.quote(name)} holds lists of fractions. Give lists of 0 and 1, or of classes."
+        )
+    if not items.isin((0, 1)).all():
+        return None
+    matrix = values.vectors(table, name)
+    return _marked([*map(str, range(matrix.shape[1]))], matrix == 1, ~np.isnan(matrix[:, 0]))
+
+
+def _marked(classes: Sequence[str], marks: np.ndarray, known: np.ndarray) -> Labels:
+    return Labels(list(classes), marks, known, bool((marks[known].sum(1) != 1).any()))
+
+
+def _from_column(table: Table, name: str, column: Column, lookup: Rows | None, notices: Notices) -> Labels:
+    label, items = f"The label {table.quote(name)}", ids.key_items(table.cells[name], column.separator)
     if not len(items):
         raise DataError(f"{label} is blank in every row of {table.place}. Label some rows, or choose another column.")
-    if not column.keep_case:
-        items = merge_spellings(table, items, notices)
+    if lookup:
+        items = _class_names(items, lookup)
+    elif not column.keep_case:
+        items = ids.merge_spellings([(table, items)], notices)
     distinct = pd.Series(items.unique())
     numbers = distinct[~values.is_missing(distinct)]
-    if len(numbers) and values.looks_numeric(numbers).all():
-        items = items.str.replace(r"^(-?\d+)[.,]0{1,2}$", r"\1", regex=True)  # as a spreadsheet writes 1
+    if not lookup and len(numbers) and values.looks_numeric(numbers).all():
+        items = ids.without_point_zero(items)
         whole = items.str.fullmatch(r"-?\d+").mean() > 0.5
         if len(numbers) > _MOST_NUMBERED_CLASSES and not (whole and len(items) >= 10 * len(numbers)):
             raise DataError(
@@ -83,11 +111,14 @@ def _from_column(table: Table, name: str, mapping: TableMapping, notices: Notice
     return Labels(list(classes), marks, marks.sum(1) > 0, bool((marks.sum(1) > 1).any()))
 
 
-def merge_spellings(table: Table, items: pd.Series, notices: Notices) -> pd.Series:
-    merged, changed = values.one_spelling(items)
-    if len(changed):
-        notices.add(
-            f"{table.at(changed)}: {counted(len(changed), 'cell')} took the commoner spelling of the same words. "
-            "To tell them apart, set keep_case in the mapping."
-        )
-    return merged
+def _class_names(items: pd.Series, lookup: Rows) -> pd.Series:
+    """Genre 1 is Rock. A name that several ids share keeps its id."""
+    if (names := lookup.names) is None:
+        return items
+    first = ~lookup.ids.duplicated()
+    known, names = lookup.ids[first], names[first]
+    names = names.where(~names.duplicated(keep=False), names + " " + known).where(names != "", known)
+    places, found, _ = ids.find(items, known)
+    named = items.copy()
+    named.iloc[places] = names.array[found]
+    return named

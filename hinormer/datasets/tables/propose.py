@@ -1,278 +1,381 @@
-"""A first guess at what each column means, from its name and its cells. The user can change every part of it."""
+"""A first guess at the whole mapping: the label, the keys, the lists of edges, and each other column's role."""
 
 import re
 from collections.abc import Mapping as Dict
 from collections.abc import Sequence
-from typing import Any
+from itertools import combinations
 
-import numpy as np
-import pandas as pd
-
-from hinormer.datasets.tables import values
-from hinormer.datasets.tables.mapping import (
-    Column,
-    Mapping,
-    SplitMapping,
-    TableMapping,
-    relation_of,
-    singular,
-    validated,
-)
-from hinormer.datasets.tables.splitting import SIDES
-from hinormer.datasets.tables.table import Table, among, key_of
+from hinormer.datasets.tables import names, roles
+from hinormer.datasets.tables.columns import as_text, filled
+from hinormer.datasets.tables.foreign_keys import Reference, find_references, holder_of
+from hinormer.datasets.tables.mapping import Column, Link, Mapping, SplitMapping, TableMapping
+from hinormer.datasets.tables.names import key_of, same_noun, singular, squashed
+from hinormer.datasets.tables.parts import connected_parts, end_type
+from hinormer.datasets.tables.primary_keys import PrimaryKeys
+from hinormer.datasets.tables.profile import SCALARS, profile_of
+from hinormer.datasets.tables.splitting import SIDES, TEST
+from hinormer.datasets.tables.table import Table
 from hinormer.errors import DataError, unknown
 
-_SAMPLED_ROWS = 20_000
-_NEARLY_ALL = 0.9
-_FEW_VALUES = 12
+Given = Dict[tuple[Table, str], Column]
+"""The roles that the user chose, by table and column."""
+
 _MOST_LINKS = 12
-
 _LABEL = re.compile(r"(labels?|class(es)?|target|y|genres?|outcome|(is_)?(fraud|churn|spam)\w*|categor(y|ies)|topics?)")
-_ID = re.compile(r"(.*_)?(id|ids|uuid|key|code|sku|isbn|zip|postcode)|(user|item|movie|node|customer|product)id")
-_NAME = re.compile(r"(.*_)?(name|title)")
-_ENTITY = re.compile(
-    r".*(director|actor|author|artist|merchant|customer|user|seller|vendor|supplier|brand|company|publisher|venue|"
-    r"store|shop|owner|account|device|team|studio|chef|_name|_by)s?(_?\d+)?"
-)
-_DIRECTIONS = ("from", "to", "source", "target", "src", "dst", "home", "away", "origin", "destination", "start", "end")
-_ENDS = {"source": ("source", "src", "from", "head", "subject"), "target": ("target", "dst", "to", "tail", "object")}
+_GENERIC = ("type", "kind", "status", "state", "category", "class", "group", "level", "code", "key", "id")
+_ENDS = ("source", "target")
+_NO_VALUES = "edges carry no values"
 
 
-def propose(tables: Sequence[Table], label: str | None = None, given: Dict[str, Any] | None = None) -> Mapping:
-    """`label` and the keys of `given` are columns, as `column` or `table.column`.
-
-    `given` holds the roles that are known. With no `label`, one is guessed from its name, and there may be none.
-    An empty `label` says that there is none.
-    """
-    names = [table.name for table in tables]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise DataError(f"Two tables are called '{twice[0]}'. Rename a file or a sheet.")
-    known: dict[str, dict[str, Column]] = {name: {} for name in names}
-    for name, role in (given or {}).items():
-        table, column = locate(tables, name)
-        known[table.name][column] = validated(Column, role if isinstance(role, dict) else {"role": role}, name)
-    labelled = [column for own in known.values() for column in own.values() if column.role == "label"]
-    for table, column in (
-        [locate(tables, label)] if label else [] if labelled or label == "" else _guess_label(tables, known)
-    ):
-        if known[table.name].setdefault(column, Column(role="label")).role != "label":
-            raise DataError(
-                f"The label '{column}' cannot also be a feature, a link or the id: that would give it away."
-            )
-
-    guesses = [_Guess(table, known[table.name], alone=len(tables) == 1) for table in tables]
-    for guess in guesses:
-        guess.find_references([other for other in guesses if other.id])
-    # A sheet of notes beside the data is no part of it.
-    referred = {column.to for guess in guesses for column in guess.known.values()}
-    roles = [{column.role for column in guess.known.values()} for guess in guesses]
-    if len(tables) > 1 and any("label" in own for own in roles):
-        kept = [
-            guess
-            for guess, own in zip(guesses, roles, strict=True)
-            if own or guess.type in referred or guess.typed or any("source" in other for other in roles)
-        ]
-        guesses = kept if len(kept) > 1 else [_Guess(kept[0].table, known[kept[0].table.name], alone=True)]
-        if len(kept) == 1:
-            guesses[0].find_references([guesses[0]] if guesses[0].id else [])
-    split = SplitMapping()
-    for guess in guesses:
-        if guess.split_column and any(column.role == "label" for column in guess.known.values()):
-            split = SplitMapping(by="column", column=guess.split_column)
-    proposed = {guess.table.name: guess.mapping() for guess in guesses}
-    if len(tables) == 1 and not any(role in roles[0] for role in ("label", "source")):
-        proposed = {name: _as_edges(table, known[name]) for name, table in proposed.items()}
-    ignored = {t.name: TableMapping(name=t.name, columns=dict.fromkeys(t.cells, Column(role="ignore"))) for t in tables}
-    return Mapping(split=split, tables=list((ignored | proposed).values()))
+def propose(
+    tables: Sequence[Table],
+    label: str | None = None,
+    given: Given | None = None,
+    links: Sequence[tuple[Table, Link]] = (),
+) -> Mapping:
+    """With no `label`, one is guessed from its name, and there may be none. An empty one says that there is none."""
+    drafts = [_Draft(t, {name: own for (table, name), own in (given or {}).items() if table is t}) for t in tables]
+    if label or (label is None and not any(draft.named("label") for draft in drafts)):
+        table, column = locate(tables, label, as_label=True) if label else _guess_label(drafts) or (None, "")
+        table, column = _referring(tables, table, column) if table and label else (table, column)
+        for draft in (draft for draft in drafts if draft.table is table):
+            if draft.columns.setdefault(column, Column(role="label")).role != "label":
+                raise DataError(
+                    f"The label '{column}' cannot also be a feature, a link or the id: that would give it away."
+                )
+    labelled = next((draft for draft in drafts if draft.named("label")), None)
+    alone = sum(len(table.headers) > 1 for table in tables) < 2  # a sheet of notes is no company
+    for draft in drafts:
+        draft.links += [link for table, link in links if table is draft.table]
+        draft.find_edge_columns(alone)
+    keys = PrimaryKeys(
+        tables,
+        {draft.table: tuple(draft.named("id")) for draft in drafts if draft.named("id", *_ENDS)},
+        {draft.table: [name for name, column in draft.columns.items() if column.role != "id"] for draft in drafts},
+    )
+    for draft in drafts:
+        draft.find_type(keys, alone)
+    types = _distinct_types(drafts)
+    for draft in drafts:
+        draft.find_references(keys, types)
+    referred = {kind for draft in drafts for kind in draft.linked_types}
+    for draft in drafts:
+        draft.find_roles(keys, types, central=draft is labelled or (not labelled and alone))
+        if draft is not labelled and (draft.type not in referred or alone):
+            draft.try_as_edges(keys, strictly=labelled is not None)
+        draft.type_the_ends(
+            any(other.id or other.table.counts_from_zero for other in drafts if not other.named(*_ENDS))
+        )
+    _part_generic_types(drafts)
+    split = labelled.split() if labelled else SplitMapping()
+    return _without_strays(Mapping(split=split, tables=[draft.mapping(referred) for draft in drafts]), drafts, labelled)
 
 
-def _as_edges(table: TableMapping, given: dict[str, Column]) -> TableMapping:
-    """With no label and no id, two columns of things, such as a user and an artist, are a list of edges."""
-    ends = table.named("link", "category")
-    if len(ends) != 2 or given or table.named("id", "text"):
-        return table
-    kinds = [table.columns[name].to or singular(relation_of(name)) for name in ends]
-    kinds = ["node"] * 2 if all(relation_of(name) in _DIRECTIONS for name in ends) else kinds
-    columns = dict.fromkeys(table.columns, Column(role="ignore")) | {
-        name: Column.model_validate({"role": role, "to": kind, "separator": table.columns[name].separator})
-        for name, role, kind in zip(ends, _ENDS, kinds, strict=True)
-    }
-    return TableMapping(name=table.name, columns=columns)
-
-
-def locate(tables: Sequence[Table], name: str) -> tuple[Table, str]:
+def locate(tables: Sequence[Table], name: str, as_label: bool = False) -> tuple[Table, str]:
+    """From `COLUMN` or `TABLE.COLUMN`, in any style. As a label, `genre` also means the `GenreId` that repeats."""
     found = [(t, c) for t in tables for c in t.cells if key_of(name) in (c, f"{t.name}.{c}")]
+    found = found or [(t, c) for t in tables for c in t.cells if squashed(name) in map(squashed, (c, f"{t.name}.{c}"))]
+    if as_label and not found:
+        stems = {(t, c): t.header(c).stem for t in tables for c in t.cells if t.header(c).is_id}
+        found = [
+            (t, c) for (t, c), stem in stems.items() if squashed(name) in map(squashed, (stem, f"{t.name}.{stem}"))
+        ]
+    if as_label and len(found) > 1:
+        found = [(t, c) for t, c in found if profile_of(t).unique_share(c) < 1] or found
     if len(found) > 1:
-        raise DataError(f"Several tables have a column '{name}'. Say which, as in {found[0][0].name}.{found[0][1]}.")
+        choices = " or ".join(f"{table.name}.{column}" for table, column in found[:4])
+        raise DataError(f"Several tables have a column '{name}'. Say which, as in {choices}.")
     if not found:
         raise DataError(unknown("column", name, [column for table in tables for column in table.cells][:60]))
     return found[0]
 
 
-def _guess_label(tables: Sequence[Table], known: dict[str, dict[str, Column]]) -> list[tuple[Table, str]]:
+def _referring(tables: Sequence[Table], table: Table, column: str) -> tuple[Table, str]:
+    """A genre's name differs in every row, so whoever chooses it means the genre of the tracks that refer to it."""
+    if len(tables) == 1 or len(table) < 3 or profile_of(table).unique_share(column) < 1:
+        return table, column
+    keys = PrimaryKeys(tables, {}, dict.fromkeys(tables, ()))
     found = [
-        (table, column)
-        for table in tables
-        for column in table.cells
-        if _LABEL.fullmatch(column) and column not in known[table.name] and column not in _edge_columns(table)
+        (other, own.columns[0])
+        for other in tables
+        for own in find_references(keys, other, ())
+        if own.sure and own.table is table and len(own.columns) == 1 and not own.references
     ]
-    return sorted(found, key=lambda pair: pair[1].startswith(("categor", "topic")))[:1]
+    called = roles.name_column(table, keys.nouns[table], list(table.cells))
+    return found[0] if len(found) == 1 and column in (called, *keys.of[table]) else (table, column)
+
+
+def _guess_label(drafts: Sequence["_Draft"]) -> tuple[Table, str] | None:
+    found = [
+        (
+            len(draft.table.withheld) != 1 or name not in draft.table.withheld,
+            name.startswith(("categor", "topic")),
+            draft.table,
+            name,
+        )
+        for draft in drafts
+        for name in draft.free
+        if (name,) == draft.table.withheld
+        or (_LABEL.fullmatch(name) and name not in _edge_columns(draft.table) and not draft.table.header(name).is_id)
+    ]
+    return min(found, key=lambda entry: entry[:2])[2:] if found else None
 
 
 def _edge_columns(table: Table) -> dict[str, str]:
     """The roles that the names of an edge list's columns give away. Empty for any other table."""
-    roles: dict[str, str] = {}
-    for end, words in _ENDS.items():
+    found: dict[str, str] = {}
+    for end, words in names.ENDS.items():
         for column in table.cells:
-            if re.fullmatch(rf"({'|'.join(words)})(_?(id|node|name))?", column) and end not in roles.values():
-                roles[column] = end
+            if re.fullmatch(rf"({'|'.join(words)})(_?(id|node|name))?", column) and end not in found.values():
+                if profile_of(table).kind(column) in ("whole", "words", "list"):
+                    found[column] = end
             elif re.fullmatch(rf"({'|'.join(words)})_?(node_)?(type|kind)", column):
-                roles[column] = f"{end} type"
+                found[column] = f"{end} type"
     named = [c for c in table.cells if re.fullmatch(r"relation(ship)?|rel|predicate|(edge_|relation_|rel_)?type", c)]
-    return roles | dict.fromkeys(named[:1], "relation") if {"source", "target"} <= {*roles.values()} else {}
+    return found | dict.fromkeys(named[:1], "relation") if {*_ENDS} <= {*found.values()} else {}
 
 
-class _Guess:
-    def __init__(self, table: Table, known: dict[str, Column], alone: bool) -> None:
-        self.table, self.known, self.alone, self.cells = table, dict(known), alone, table.cells
-        self.sample = (
-            self.cells.sample(_SAMPLED_ROWS, random_state=0) if len(self.cells) > _SAMPLED_ROWS else self.cells
-        )
-        self.distinct = {name: self.cells[name].nunique() for name in self.cells}
-        edges = _edge_columns(table)
-        # A lone table with a sender and a receiver but no types is a table of things, such as payments.
-        if (not alone or "source type" in edges.values()) and not self._known("id", "link"):
-            self.known = {name: Column.model_validate(role) for name, role in edges.items()} | self.known
-        self.id = None if self._known("source") else next(iter(self._known("id")), None) or self._find_id()
-        stem = relation_of(re.sub(r"_?(title|id|key|code|uuid)$", "", self.id or "")) if self.id else ""
-        nameless = alone or re.fullmatch(r"(sheet|tabelle|feuil|hoja|table|data)_?\d*", table.name)
-        self.type = singular(stem if nameless and stem not in ("", "name") else "row" if alone else table.name)
-        self.split_column = next(
-            (
-                name
-                for name in self.cells
-                if name not in self.known
-                and self.distinct[name] < 10
-                and {0, 2} <= (sides := {SIDES.get(cell.lower()) for cell in self.cells[name].unique() if cell})
-                and None not in sides
-            ),
-            None,
-        )
+class _Draft:
+    """One table's mapping, as it is worked out."""
 
-    def _known(self, *roles: str) -> list[str]:
-        return [name for name, column in self.known.items() if column.role in roles]
+    def __init__(self, table: Table, given: dict[str, Column]) -> None:
+        self.table, self.profile, self.given, self.columns = table, profile_of(table), {*given}, dict(given)
+        self.links: list[Link] = []
+        self.id: tuple[str, ...] = ()
+        self.type = ""
+        self._doubts: dict[str, str] = {}
 
-    def _unique(self, name: str) -> float:
-        return self.distinct[name] / len(self.cells) if (self.cells[name] != "").all() else 0
-
-    def _find_id(self) -> str | None:
-        own = singular(self.table.name)
-        ranks = {}
-        for place, name in enumerate(self.cells):
-            itself = name == "id" or (not self.alone and relation_of(name) == own)
-            if name in self.known or not (self._unique(name) >= _NEARLY_ALL or (itself and self._unique(name) > 0.3)):
-                continue
-            if itself or _ID.fullmatch(name) or _NAME.fullmatch(name):
-                ranks[name] = not itself, not _ID.fullmatch(name), place
-            elif place == 0 and self._kind(name) == "words" and self.sample[name].str.len().mean() < 40:
-                ranks[name] = True, True, len(self.cells.columns)
-        return min(ranks, key=ranks.__getitem__, default=None)
-
-    def find_references(self, keyed: Sequence["_Guess"]) -> None:
-        """Foreign keys: columns whose cells are another table's ids. With small numbers, names must agree too."""
-        found: dict[str, Column] = {}
-        for name in self.cells:
-            role = self.known[name].role if name in self.known else None
-            if role not in (None, "source", "target", "link") or (role and self.known[name].to):
-                continue
-            separator = values.list_separator(self.sample[name])
-            items, best = values.split_lists(self.sample[name], separator), 0.5
-            for other in keyed:
-                if not len(items) or (other is self and name == self.id) or other.typed:
-                    continue
-                agrees = other.type in singular(relation_of(name)) or (name == other.id and name != "id")
-                hinted = role or _ID.fullmatch(name) or separator or not values.looks_numeric(items).all()
-                if agrees or (hinted and name != self.id):
-                    share = among(items, other.cells[other.id]).mean()
-                    if (score := share + agrees * (share > 0.2)) > best:
-                        best, found[name] = score, Column(role=role or "link", to=other.type, separator=separator)
-        if self.id in found and relation_of(self.id) != singular(self.table.name):
-            self.id = None  # it belongs to another table
-        found.pop(self.id or "", None)
-        links = [name for name, column in found.items() if column.role == "link"]
-        if not self.id and len(links) == 2 and not self._known("label", "source"):
-            found |= {
-                name: found[name].model_copy(update={"role": end}) for name, end in zip(links, _ENDS, strict=True)
-            }
-        self.known |= found
+    def named(self, *roles: str) -> list[str]:
+        return [name for name in self.table.cells if name in self.columns and self.columns[name].role in roles]
 
     @property
-    def typed(self) -> str | None:
-        """The column that sorts a table called `nodes` into several types."""
-        wanted = self.table.name in ("nodes", "node", "entities", "vertices")
-        return next(
-            (c for c in self.cells if wanted and c in ("type", "node_type", "kind") and c not in self.known), None
+    def free(self) -> list[str]:
+        return [name for name in self.table.cells if name not in self.columns]
+
+    @property
+    def linked_types(self) -> list[str]:
+        return [*(own.to for own in self.columns.values() if own.to), *(link.to for link in self.links)]
+
+    def find_edge_columns(self, alone: bool) -> None:
+        edges = _edge_columns(self.table)
+        # A lone table with a sender and a receiver but no types is a table of things, such as payments.
+        things = alone or (
+            self.named("label") and any(self.table.header(n).is_id and n not in edges for n in self.free)
+        )
+        if (not things or "source type" in edges.values()) and not self.named("id", "link"):
+            self.columns = {name: Column.model_validate(role) for name, role in edges.items()} | self.columns
+        if self.table.name in ("nodes", "node", "entities", "vertices") and not self.named("type"):
+            typed = [name for name in self.free if name in ("type", "node_type", "kind")]
+            self.columns |= dict.fromkeys(typed[:1], Column(role="type"))
+
+    def find_type(self, keys: PrimaryKeys, alone: bool) -> None:
+        self.id, noun = keys.of[self.table], keys.nouns[self.table]
+        stem = re.sub(r"_?title$", "", self.table.header(self.id[0]).stem) if len(self.id) == 1 else ""
+        by_id = singular(stem) if stem not in ("name", "index") else ""
+        self.type = (by_id or "row") if alone else noun or by_id or singular(self.table.name)
+
+    def find_references(self, keys: PrimaryKeys, types: dict[Table, str]) -> None:
+        for name, column in self.columns.items():  # `shops` is typed for `shop`
+            if column.to and column.to not in types.values():
+                alike = [
+                    kind for table, kind in types.items() if any(same_noun(column.to, n) for n in (kind, table.name))
+                ]
+                self.columns[name] = column.model_copy(update={"to": alike[0]}) if len(alike) == 1 else column
+        settled = [n for n, c in self.columns.items() if c.to or c.role not in ("link", "label", "id", *_ENDS)]
+        found = find_references(keys, self.table, [*settled, *(name for link in self.links for name in link.columns)])
+        found += filter(
+            None, (holder_of(keys, self.table, name) for name in self.named(*_ENDS) if self._is_plain_end(name, found))
+        )
+        for own in (own for own in found if own.table in types):
+            name, to, role = (
+                own.columns[0],
+                types[own.table],
+                self.columns.get(own.columns[0], Column(role="link")).role,
+            )
+            if not own.sure:
+                self._doubts[name] = to
+            elif len(own.columns) > 1 or self.id == own.columns:
+                self.links += (
+                    [] if self.named(*_ENDS) or {*own.columns} & {*self.named("label")} else [self._link(own, to)]
+                )
+            elif not (own.references and role != "link") and (role != "link" or not self.named(*_ENDS)):
+                changes = {"to": to, "references": next(iter(own.references), None)}
+                self.columns[name] = self.columns.get(name, Column(role="link")).model_copy(update=changes)
+
+    def _is_plain_end(self, name: str, found: Sequence[Reference]) -> bool:
+        """Whether its name does not say what it holds, so that its values must."""
+        named = any(own.sure and own.columns == (name,) for own in found)
+        return not (named or self.columns[name].to or self.table.header(name).noun in names.THINGS - {"author"})
+
+    def _link(self, own: Reference, to: str) -> Link:
+        stems = [self.table.header(name).stem for name in own.columns]
+        relation = next((stem for stem in stems if names.ends_with_noun(stem, to)), to)
+        return Link(
+            columns=list(own.columns),
+            to=to,
+            references=list(own.references),
+            relation=relation if relation != to else None,
         )
 
-    def _kind(self, name: str) -> str:
-        """`number`, `date` or `words`."""
-        cells = self.sample[name][~values.is_missing(self.sample[name])]
-        if not len(cells):
-            return "words"
-        if values.looks_numeric(cells).mean() >= _NEARLY_ALL and not cells.str.fullmatch(r"0\d+").any():
-            return "date" if values.dates_as_numbers(name, cells) else "number"
-        return "date" if values.looks_like_dates(cells.iloc[:300]).mean() >= _NEARLY_ALL else "words"
+    def find_roles(self, keys: PrimaryKeys, types: dict[Table, str], central: bool) -> None:
+        table = self.table
+        if self.named(*_ENDS):
+            self.columns |= dict.fromkeys(self.free, roles.ignored(_NO_VALUES))
+            return
+        for name in (name for name in self.free if name in self.id):
+            # A part of a key may still name a thing of its own, as the store does in a store's department.
+            other = (
+                len(self.id) > 1
+                and roles.names_things(table, name)
+                and not names.ends_with_noun(self.type, table.header(name).stem)
+            )
+            self.columns[name] = Column(role="link" if other and table.header(name).stem else "id")
+        for link in self.links:
+            for name in (name for name in link.columns if name in self.free):
+                stem = table.header(name).stem
+                if names.ends_with_noun(stem, link.to) or not (
+                    roles.names_things(table, name) or self.profile.kind(name) == "date"
+                ):
+                    self.columns[name] = Column(role="key")
+        if self.id and not self.named("name") and (called := roles.name_column(table, self.type, self.free)):
+            self.columns[called] = Column(role="name")
+        labels = [as_text(self.profile.sample[name]).str.lower() for name in self.named("label")]
+        guessed = {}
+        for name in self.free:
+            shared = any(other is not table and other.get(name) for other in keys.tables)
+            plain = self.profile.kind(name) not in ("vector", "opaque")
+            copy = plain and any(as_text(self.profile.sample[name]).str.lower().equals(label) for label in labels)
+            guessed[name] = (
+                roles.ignored("a copy of the label") if copy else roles.guess_role(table, name, central, shared)
+            )
+        linked = [name for name, column in guessed.items() if column.role == "link"]
+        for name in sorted(linked, key=lambda name: -self.profile.items(name).nunique())[_MOST_LINKS:]:
+            guessed[name] = Column(role="category")
+        for name, column in (self.columns | guessed).items():
+            own = roles.completed(table, name, column, self.type)
+            if own.role == "link" and not column.to and own.to in types.values() and name not in self.given:
+                own = self._unmatched(name, own, types)
+            self.columns[name] = own.model_copy(update={"perhaps": self._doubts.get(name)})
 
-    def _guess(self, name: str) -> Column:
-        cells, distinct = self.sample[name][self.sample[name] != ""], self.distinct[name]
-        labels = self._known("label")
-        copy = any(self.sample[name].str.lower().equals(self.sample[label].str.lower()) for label in labels)
-        if distinct < 2 or not len(cells) or copy or name == self.split_column or self._known("source"):
-            return Column(role="ignore")
-        nearly_unique, kind = distinct >= _NEARLY_ALL * (self.cells[name] != "").sum(), self._kind(name)
-        if _ID.fullmatch(name):
-            return Column(role="ignore" if nearly_unique and not values.list_separator(cells) else "link")
-        if kind != "words":
-            return Column.model_validate("ignore" if self._counts_rows(name) else kind)
-        if values.list_separator(cells):
-            return Column(role="link")
-        words = cells.str.count(r"\s+").mean() + 1
-        itself = _NAME.fullmatch(name) and relation_of(name) in (name, self.type, f"{self.type}_title")
-        if nearly_unique and itself and self.id and not self._known("name"):
-            return self.known.setdefault(name, Column(role="name"))
-        if words >= 6 or (words >= 3 and distinct > 0.5 * len(self.cells)):
-            return Column(role="text")
-        if nearly_unique and len(cells) > 50 and not _ENTITY.fullmatch(name):
-            return Column(role="text" if words >= 2 else "ignore")
-        common = cells.str.lower().value_counts(normalize=True).iloc[:_FEW_VALUES].sum() >= _NEARLY_ALL
-        return Column(role="category" if common and not _ENTITY.fullmatch(name) else "link")
+    def _unmatched(self, name: str, column: Column, types: dict[Table, str]) -> Column:
+        """It is named as a table is, and its values did not prove it to be a key."""
+        if name in self._doubts or not self.table.header(name).mark:
+            return column.model_copy(update={"to": f"{column.to}_value"})
+        place = next(table.place for table, kind in types.items() if kind == column.to)
+        return roles.ignored(f"none of its values is an id in {place}")
 
-    def _counts_rows(self, name: str) -> bool:
-        """An exported index would tell the label wherever the rows are sorted by it."""
-        cells = self.cells[name].iloc[:1000]
-        counting = cells.str.fullmatch(r"\d{1,9}").all() and (np.diff(cells.astype(int)) == 1).all()
-        return bool(name == "column_1" or name.startswith("unnamed:") or (counting and cells.iloc[0] in ("0", "1")))
+    def try_as_edges(self, keys: PrimaryKeys, strictly: bool) -> None:
+        """Two columns of things, such as a user and a film, are a list of edges.
 
-    def mapping(self) -> TableMapping:
-        if self.id:
-            self.known.setdefault(self.id, Column(role="id"))
-        if typed := self.typed:
-            self.known[typed] = Column(role="type")
-        columns = {name: self.known.get(name) or self._guess(name) for name in self.cells}
-        guessed = [name for name, column in columns.items() if column.role == "link" and name not in self.known]
-        for name in sorted(guessed, key=lambda name: -self.distinct[name])[_MOST_LINKS:]:
-            columns[name] = Column(role="category")
-        columns = {name: completed(name, column, self.sample[name], self.type) for name, column in columns.items()}
-        return TableMapping(name=self.table.name, type=None if self._known("source") else self.type, columns=columns)
+        Beside a label, that is `strictly` so only where no other column would be lost.
+        """
+        table, own = self.table, self.columns
+        chosen = [name for name in self.given if own[name].role != "ignore" and (keys.alone or not own[name].to)]
+        compound = any(len(link.columns) > 1 for link in self.links) or any(each.references for each in own.values())
+        counter = [name for name in self.id if keys.is_own(table, name)]
+        if chosen or compound or self.named(*_ENDS, "type") or (counter and keys.alone):
+            return
+        unused = {
+            *counter,
+            *(name for name in self.named("ignore") if name in self.given or roles.says_nothing(table, name)),
+        }
+        rest = [name for name in table.cells if name not in unused]
+        things = [name for name in rest if self.profile.kind(name) in (*SCALARS, "list")]
+        if strictly or (len(self.named("link")) == 2 and not keys.alone):
+            ends = self.named("link")
+        elif len(things) == 2 and not counter:
+            ends = things
+        else:
+            ends = [
+                name for name in things if own[name].role in ("link", "category") or roles.names_things(table, name)
+            ]
+            ends = [] if {*self.id} - {*ends} or self.named("text") else ends
+        lost = [name for name in rest if name not in ends and own[name].role != "ignore"]
+        if len(ends) != 2 or (strictly and lost):
+            return
+        linked = {} if keys.alone else {name: own[name].to for name in ends} | {k.columns[0]: k.to for k in self.links}
+        self.id, self.links = (), []
+        self.columns |= dict.fromkeys(lost, roles.ignored(_NO_VALUES)) | dict.fromkeys(counter, roles.ignored())
+        for name, end in zip(ends, _ENDS, strict=True):
+            self.columns[name] = Column.model_validate(
+                {"role": end, "to": linked.get(name), "perhaps": own[name].perhaps}
+            )
+
+    def type_the_ends(self, beside_nodes: bool) -> None:
+        """An end that is no table's id is of the type that its name says. `from` and `to` are of one type."""
+        ends: dict[str, str] = {self.columns[name].role: name for name in self.named(*_ENDS)}
+        if len(ends) < 2:
+            return
+        for role, name in ends.items():
+            other = ends[_ENDS[role == "source"]]
+            column = roles.completed(self.table, name, self.columns[name], None)
+            kind = column.to or end_type(self.table, name, other, self.columns[other].to)
+            # `source` alone says nothing, so where there are tables of nodes, each id is looked for in them.
+            looked_up = self.named(f"{role} type") or (kind == "node" and beside_nodes)
+            self.columns[name] = column.model_copy(update={"to": column.to if looked_up else kind})
+
+    def split(self) -> SplitMapping:
+        candidates = [name for name in self.table.cells if name not in self.given and name not in self.named("label")]
+        if (name := roles.split_column(self.table, candidates)) is None:
+            return SplitMapping()
+        self.columns[name] = roles.ignored()
+        tested = self.table.text(name).str.lower().map(SIDES) == TEST
+        labelled = filled(self.table.cells[self.named("label")[0]])[tested].any()
+        return SplitMapping(by="column", column=name) if labelled else SplitMapping()
+
+    def mapping(self, referred: set[str]) -> TableMapping:
+        counted_from_zero = self.table.counts_from_zero and not self.id and self.type in referred
+        return TableMapping(
+            name=self.table.name,
+            type=None if self.named(*_ENDS) else self.type,
+            id=list(self.id) if list(self.id) != self.named("id") else [],
+            first_id=0 if counted_from_zero else 1,
+            columns={name: self.columns[name] for name in self.table.cells},
+            links=self.links,
+        )
 
 
-def completed(name: str, column: Column, cells: pd.Series, own_type: str | None) -> Column:
-    """With the separator and the node type that the role needs, where they are not given."""
-    changes: dict[str, Any] = {}
-    if column.role in ("label", "link", "category") and not column.separator:
-        changes["separator"] = values.list_separator(cells.iloc[:_SAMPLED_ROWS])
-    if column.role == "link" and not column.to:
-        words = [word for word in relation_of(name).split("_") if word not in _DIRECTIONS]
-        kind = singular("_".join(words)) or "place"
-        changes["to"] = f"{kind}_value" if kind == own_type and not _ID.fullmatch(name) else kind
-    return column.model_copy(update=changes)
+def _distinct_types(drafts: Sequence[_Draft]) -> dict[Table, str]:
+    """The node type of each table of things of one type."""
+    for one, other in combinations(drafts, 2):
+        if one.type == other.type:
+            one.type, other.type = (
+                draft.table.name if len(draft.table.headers) > 1 else draft.type + "_" for draft in (one, other)
+            )
+    return {draft.table: draft.type for draft in drafts if not draft.named(*_ENDS, "type")}
+
+
+def _part_generic_types(drafts: Sequence[_Draft]) -> None:
+    """An order's `status_id` and a customer's name different things, if no table says otherwise."""
+    tabled = {draft.type for draft in drafts}
+    for kind in (kind for kind in _GENERIC if kind not in tabled):
+        owners = [(d, n) for d in drafts for n in d.named("link") if d.columns[n].to == kind and n not in d.given]
+        for draft, name in owners if len({draft for draft, _ in owners}) > 1 else ():
+            draft.columns[name] = draft.columns[name].model_copy(update={"to": f"{draft.type}_{kind}"})
+
+
+def _without_strays(mapping: Mapping, drafts: Sequence[_Draft], labelled: _Draft | None) -> Mapping:
+    """A table that is joined to no other, such as a sheet of notes, is no part of the data."""
+    if len(drafts) == 1 or any(
+        table.is_edges and not all(table.columns[e].to for e in table.named(*_ENDS)) for table in mapping.tables
+    ):
+        return mapping
+    ends = [
+        [*filter(None, (own.type, *(column.to for column in own.columns.values()), *(link.to for link in own.links)))]
+        for own in mapping.tables
+    ]
+    parts = connected_parts(pair for own in ends for pair in zip(own, [*own[1:], own[0]], strict=True))
+    tables = []
+    for draft, own, kinds in zip(drafts, mapping.tables, ends, strict=True):
+        part = next(part for part in parts if kinds[0] in part)
+        lone = sum(each[0] in part for each in ends) == 1 and (labelled is not None or len(part) == 1)
+        if lone and draft is not labelled and not draft.given:
+            why = "no key joins it to the other tables"
+            own = own.with_columns(
+                {
+                    name: roles.ignored(why).model_copy(update={"perhaps": column.perhaps})
+                    for name, column in own.columns.items()
+                }
+            )
+        tables.append(own)
+    return mapping.model_copy(update={"tables": tables})

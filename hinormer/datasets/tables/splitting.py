@@ -1,4 +1,4 @@
-"""Which labelled rows train, validate and test. The rows of one entity always stay together."""
+"""Which labelled rows train, validate and test. Twins and groups stay together, except in a split by time."""
 
 from collections.abc import Sequence
 
@@ -63,13 +63,9 @@ def in_time_order(times: np.ndarray, shares: tuple[float, float]) -> np.ndarray:
     return (moment >= validation).astype(int) + (moment >= test)
 
 
-def latest_in_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return pd.Series(values).groupby(groups).transform("max").to_numpy()
-
-
 def as_given(table: Table, split: SplitMapping, marks: np.ndarray, groups: np.ndarray, notices: Notices) -> np.ndarray:
     """[rows] sides from a column of train, validation and test. `table` holds the labelled rows only."""
-    cells = table.cells[split.column]
+    cells = table.text(table.find(str(split.column)))
     sides = cells.str.lower().map(SIDES | {"": NONE})
     if sides.isna().any():
         raise DataError(f"{table.at(cells[sides.isna()])}: the split column may hold only train, validation and test.")
@@ -77,7 +73,7 @@ def as_given(table: Table, split: SplitMapping, marks: np.ndarray, groups: np.nd
     if (given == NONE).any():
         count = counted((given == NONE).sum(), "labelled row")
         notices.add(f"{table.at(cells[given == NONE])}: no split is given for {count}, which will only be predicted.")
-    together = np.where(given == NONE, NONE, latest_in_group(given, groups))
+    together = np.where(given == NONE, NONE, pd.Series(given).groupby(groups).transform("max"))
     if (moved := together != given).any():
         notices.add(
             f"{table.at(cells[moved])}: {counted(moved.sum(), 'row')} moved to validation or test, where the same "

@@ -1,20 +1,53 @@
-"""Cells as numbers, dates and lists, however they are spelled. What is truly ambiguous is refused, never guessed."""
+"""Cells as numbers, dates, vectors and lists, however they are spelled. What is ambiguous is refused, never guessed."""
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from hinormer.datasets.tables.table import MISSING, TEXT, Table, among, quoted, tidy, where_not_ascii
-from hinormer.errors import DataError
+from hinormer.datasets.tables.columns import (
+    TEXT,
+    among,
+    arrow,
+    as_text,
+    filled,
+    list_items,
+    tidy,
+    type_of,
+    where_not_ascii,
+)
+from hinormer.datasets.tables.names import words_of
+from hinormer.datasets.tables.table import Table
+from hinormer.errors import AmbiguityError, DataError
 
 Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
+
+DAY = 86_400
+MISSING = (
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "nat",
+    "<na>",
+    "null",
+    "none",
+    "nil",
+    "-",
+    "--",
+    "?",
+    "#n/a",
+    "\\n",
+    "\u2013",
+    "\u2014",
+)
+"""In a column of numbers or dates. Anywhere else, NA is a name."""
 
 _SIGNS = r"[$€£¥₹%'\s" + "\u00a0\u202f\u2019]"
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{other}\d{{2,3}})*{other}\d{{3}})(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?"
@@ -24,12 +57,16 @@ _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE_LIKE = rf"\d{{4}}[-/.]\d\d?([-/.]\d\d?|$)|\d\d?[-/.] ?\d\d?[-/.] ?\d\d|.*\b({_MONTH})\w*\b.*\d\d"
 _SERIAL = r"[1-6]\d{4}(\.\d+)?"
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_UNIX = r"[3-9]\d{8}|1\d{9}(\d{3})?"
 _DATE_NAME = re.compile(r".*(date|released|created|updated|born|birthday|_at|_on)")
+_MOMENT_NAME = re.compile(r"(.*_)?(time|timestamp|ts|date|datetime|created|at)")
+_DURATION = r"^(?:(\d+) days?,? \+?)?(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)$"
+_VECTOR = r"^[\[{]\s*(.*?)\s*[\]}]$"
 _MOST_DATE_FORMATS = 12
 
 
 def is_missing(column: pd.Series) -> pd.Series:
-    return column.str.lower().isin(MISSING)
+    return column.str.lower().isin(MISSING) if type_of(column) == "text" else column.isna()
 
 
 def _plain_letters(column: pd.Series) -> pd.Series:
@@ -49,78 +86,171 @@ def looks_numeric(column: pd.Series) -> pd.Series:
     return _bare(column).str.fullmatch("|".join(_NUMBERS.values()))
 
 
+def looks_like_durations(column: pd.Series) -> pd.Series:
+    return column.str.fullmatch(_DURATION)
+
+
 def looks_like_dates(column: pd.Series) -> pd.Series:
     return (
         column.str.lower().str.match(_DATE_LIKE) & (column.str.len() <= 40) & ~np.isnan(_seconds(column, "day-first"))
     )
 
 
-def dates_as_numbers(name: str, column: pd.Series) -> bool:
-    """20240131, or under a name that says so, a spreadsheet's 45322."""
-    return bool(column.str.fullmatch(f"{_COMPACT}|{_SERIAL}" if _DATE_NAME.fullmatch(name) else _COMPACT).all())
+def dates_as_numbers(header: str, column: pd.Series) -> bool:
+    """20240131 or, under a name that says so, a spreadsheet's 45322 or Unix's 1706659200."""
+    name = "_".join(words_of(header))
+    named = [form for form, names in ((_SERIAL, _DATE_NAME), (_UNIX, _MOMENT_NAME)) if names.fullmatch(name)]
+    return bool(column.str.fullmatch("|".join([_COMPACT, *named])).all())
 
 
 class Reader:
-    """Reads one table's numbers and dates. A column that does not show its own convention follows the others."""
+    """Reads one table's numbers and dates. A column that does not show its own convention follows the others.
+
+    For new rows, `imported` holds the decimal mark or the order of dates that each column had at the import.
+    """
 
     def __init__(
-        self, table: Table, roles: Mapping[str, str], decimal: Decimal | None, dates: DateOrder | None
+        self,
+        table: Table,
+        roles: Mapping[str, str],
+        decimal: Decimal | None = None,
+        dates: DateOrder | None = None,
+        imported: Mapping[str, str | None] | None = None,
     ) -> None:
-        self.table, self.roles, self.decimal, self.dates = table, roles, decimal, dates
+        self.table, self.roles, self.imported = table, roles, imported or {}
+        self._given: dict[str, str | None] = {"number": decimal, "date": dates}
+        self._used: dict[str, str | None] = {}
+        self._shown: dict[str, dict[str, set[str]]] = {}
 
-    def _columns(self, role: str) -> Iterable[pd.Series]:
-        return (self.table.cells[name].iloc[:50_000] for name, own in self.roles.items() if own == role)
+    def convention(self, name: str) -> str | None:
+        """The decimal mark or the order of dates of a column that has been read, if its table shows any."""
+        in_use = self._in_use(role := self.roles[name])
+        return self._used.get(name) or self._given[role] or (min(in_use) if len(in_use) == 1 else None)
 
-    @cached_property
-    def _decimals_in_use(self) -> set[str]:
-        return {mark for column in self._columns("number") for mark in _proven_decimals(_bare(column))}
+    def _proofs(self, role: str) -> dict[str, set[str]]:
+        """The conventions that each column of text in this role shows."""
+        if role not in self._shown:
+            prove: Callable[[pd.Series], dict[str, pd.Series]] = (
+                _proven_orders if role == "date" else lambda cells: _proven_decimals(_bare(cells))
+            )
+            cells = {name: self.table.cells[name] for name, own in self.roles.items() if own == role}
+            self._shown[role] = {
+                n: {*prove(each.iloc[:50_000])} for n, each in cells.items() if type_of(each) == "text"
+            }
+        return self._shown[role]
 
-    @cached_property
-    def _orders_in_use(self) -> set[str]:
-        return {order for column in self._columns("date") for order in _proven_orders(column)}
+    def _in_use(self, role: str) -> set[str]:
+        return {convention for shown in self._proofs(role).values() for convention in shown}
 
-    def _refuse(self, cells: pd.Series, problem: str) -> DataError:
-        return DataError(f"{self.table.at(cells)}: column {quoted(cells.name)} {problem}")
+    def _settle(self, name: str, role: str, proven: set[str], doubtful: Callable[[], bool]) -> tuple[str | None, bool]:
+        """The convention to read a column by, and whether cells that could be read both ways leave it open."""
+        expected = self.imported.get(name)
+        if proven and expected in (None, *proven):
+            return min(proven), False
+        if not doubtful():
+            return min(proven, default=expected), False
+        if expected:  # unless the file is plainly written another way than the import was
+            proofs = {**self._proofs(role), name: proven}
+            return expected, any(shown - {self.imported.get(column) or expected} for column, shown in proofs.items())
+        in_use = self._in_use(role)
+        return (min(in_use), False) if len(in_use) == 1 else (None, True)
+
+    def _about(self, cells: pd.Series, problem: str) -> str:
+        return f"{self.table.at(cells)}: column {self.table.quote(str(cells.name))} {problem}"
 
     def numbers(self, name: str) -> np.ndarray:
-        """NaN where there is none."""
+        """NaN where there is none. Durations are in seconds."""
         column = self.table.cells[name]
-        bare, mark = _bare(column), self.decimal
-        proven = {} if mark else _proven_decimals(bare)
-        if len(proven) > 1:
-            rarer = min(proven.values(), key=pd.Series.sum)
-            raise self._refuse(column[rarer], "mixes decimal points and decimal commas. Use one of them.")
-        if not mark and not proven and (doubtful := bare.str.fullmatch(r"[-+]?\d+[.,]\d{3}")).any():
-            proven = dict.fromkeys(self._decimals_in_use, doubtful)
-            if len(proven) != 1 and (self.table.semicolons or bare[doubtful].str.contains(",").any()):
-                raise self._refuse(
-                    column[doubtful],
-                    "could hold thousands or decimals. Say which mark is the decimal one, as with --decimal ','.",
-                )
-        decimal: str = mark or (min(proven) if len(proven) == 1 else ".")
+        if type_of(column) != "text":
+            return _typed_numbers(column)
+        bare, mark = _bare(column), self._given["number"]
+        if not mark:
+            if len(proven := _proven_decimals(bare)) > 1:
+                rarer = min(proven.values(), key=pd.Series.sum)
+                raise DataError(self._about(column[rarer], "mixes decimal points and decimal commas. Use one of them."))
+            doubtful = bare.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+            mark, open_ = self._settle(name, "number", {*proven}, doubtful.any)
+            if open_ and (mark or self.table.semicolons or bare[doubtful].str.contains(",").any()):
+                problem = "could hold thousands or decimals. Say which mark is the decimal one."
+                raise AmbiguityError(self._about(column[doubtful], problem), "decimal", ",")
+            mark = "." if open_ else mark
+        self._used[name], decimal = mark, mark or "."
         plain = bare.where(bare.str.fullmatch(_NUMBERS[decimal])).str.replace("," if decimal == "." else ".", "")
         values = plain.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan, copy=True)
         values[~np.isfinite(values)] = np.nan
+        if (unread := np.isnan(values)).any():
+            values[unread] = _durations(column[unread])
         return np.where(column.str.endswith("%"), values / 100, values)
 
     def seconds(self, name: str) -> np.ndarray:
         """Since 1970, in UTC. NaN where there is no date."""
-        column, order = self.table.cells[name], self.dates
-        proven = {} if order else _proven_orders(column)
-        if len(proven) > 1:
-            rarer = min(proven.values(), key=pd.Series.sum)
-            raise self._refuse(column[rarer], "mixes day-first and month-first dates. Write them all one way.")
-        if not order and not proven:
+        if type_of(column := self.table.cells[name]) == "date":
+            return _typed_numbers(column)
+        column, order = as_text(column), self._given["date"]
+        if not order:
+            if len(proven := _proven_orders(column)) > 1:
+                rarer = min(proven.values(), key=pd.Series.sum)
+                problem = "mixes day-first and month-first dates. Write them all one way."
+                raise DataError(self._about(column[rarer], problem))
             parts = _year_last(column)
             # With dots, the day comes first everywhere.
-            if (doubtful := (parts["first"] != parts["second"]) & (parts["mark"] != ".")).any():
-                if len(self._orders_in_use) != 1:
-                    raise self._refuse(
-                        column[doubtful.index[doubtful]],
-                        "could have the day or the month first. Say which, as with --dates day-first.",
-                    )
-                proven = dict.fromkeys(self._orders_in_use, doubtful)
-        return _seconds(column, order or next(iter(proven), "day-first"))
+            doubtful = (parts["first"] != parts["second"]) & (parts["mark"] != ".")
+            order, open_ = self._settle(name, "date", {*proven}, doubtful.any)
+            if open_:
+                problem = "could have the day or the month first. Say which."
+                raise AmbiguityError(self._about(column[doubtful.index[doubtful]], problem), "dates", "day-first")
+        self._used[name] = order
+        return _seconds(column, order or "day-first")
+
+
+def _typed_numbers(column: pd.Series) -> np.ndarray:
+    if (kind := type_of(column)) in ("list", "binary"):
+        return np.full(len(column), np.nan)
+    timed = kind in ("date", "duration")
+    values = arrow(column).view("int64") if timed else arrow(column)
+    return values.cast("float64", safe=False).to_numpy(zero_copy_only=False) / (1e6 if timed else 1)
+
+
+def _durations(column: pd.Series) -> np.ndarray:
+    """Seconds, from such as `2 days 07:24:20` and `1:26.572`."""
+    seconds, chosen = np.full(len(column), np.nan), looks_like_durations(column).to_numpy()
+    parts = (column[chosen].str.replace(_DURATION, rf"0\{number}", regex=True).astype(float) for number in (1, 2, 3, 4))
+    seconds[chosen] = sum(part * unit for part, unit in zip(parts, (DAY, 3600, 60, 1), strict=True))
+    return seconds
+
+
+def vector_items(column: pd.Series) -> pd.Series | None:
+    """The numbers of typed lists or of cells such as `[0.5, 1]`, under their rows' numbers. None for anything else."""
+    if type_of(column) == "list":
+        items = list_items(column)
+        return (
+            pd.Series(_typed_numbers(items), items.index) if type_of(items) in ("integer", "float", "boolean") else None
+        )
+    cells = as_text(column[~is_missing(column)])
+    if not len(cells) or not cells.str.fullmatch(f"(?s){_VECTOR}").all():
+        return None
+    inner = cells.str.replace(f"(?s){_VECTOR}", r"\1", regex=True).str.replace(r"[,\s]+", ",", regex=True)
+    try:
+        return _split(inner[inner != ""], ",").astype("float64[pyarrow]").astype(float)
+    except ValueError:
+        return None
+
+
+def vectors(table: Table, name: str, width: int | None = None) -> np.ndarray:
+    """[rows, width], with NaN in blank rows."""
+    column = table.cells[name]
+    if (items := vector_items(column)) is None and not is_missing(column).all():
+        raise DataError(f"{table.place}: column {table.quote(name)} must hold lists of numbers, such as [0.5, 1].")
+    if items is None or not len(items):
+        return np.full((len(column), width or 0), np.nan, np.float32)
+    rows, lengths = np.unique(items.index, return_counts=True)
+    width = width or int(np.bincount(lengths).argmax())
+    if (lengths != width).any():
+        where = table.at(column[rows[lengths != width]])
+        raise DataError(f"{where}: each cell of column {table.quote(name)} must hold {width:,} numbers, as others do.")
+    matrix = np.full((len(column), width), np.nan, np.float32)
+    matrix[column.index.get_indexer(rows)] = items.to_numpy().reshape(-1, width)
+    return matrix
 
 
 def _proven_decimals(bare: pd.Series) -> dict[str, pd.Series]:
@@ -167,8 +297,10 @@ def _seconds(column: pd.Series, order: str) -> np.ndarray:
 
     # A spreadsheet counts days from the end of 1899.
     serial = texts.str.fullmatch(_SERIAL)
-    seconds = ((texts.where(serial).astype(float) - 25_569) * 86_400).round().to_numpy(copy=True)
-    left = texts[texts.str.contains(r"\d") & ~serial]
+    seconds = ((texts.where(serial).astype(float) - 25_569) * DAY).round().to_numpy(copy=True)
+    unix = texts.str.fullmatch(_UNIX)
+    seconds[unix] = texts[unix].str[:10].astype(float)
+    left = texts[texts.str.contains(r"\d") & ~serial & ~unix]
     layout: str | None = "ISO8601"
     for _ in range(_MOST_DATE_FORMATS):
         if not len(left):
@@ -188,20 +320,27 @@ def _seconds(column: pd.Series, order: str) -> np.ndarray:
     return seconds[codes]
 
 
+def _split(column: pd.Series, separator: str) -> pd.Series:
+    return column.astype("large_string[pyarrow]").str.split(separator, regex=False).explode()
+
+
 def split_lists(column: pd.Series, separator: str | None) -> pd.Series:
-    """One entry for each item, under its row's number. Blanks are left out."""
-    if separator:
+    """One entry for each item, as text, under its row's number. Blanks are left out."""
+    if type_of(column) == "list":
+        column = as_text(list_items(column))
+    elif separator and type_of(column) == "text":
         bracketed = column.str.fullmatch(r"\[.*\]")
         column = column.where(~bracketed, column.str[1:-1]) if bracketed.any() else column
-        items = column.astype("large_string[pyarrow]").str.split(separator, regex=False).explode()
-        column = tidy(items).rename(column.name)
+        column = tidy(_split(column, separator)).rename(column.name)
         if bracketed.any():
             column = column.where(~bracketed[column.index].to_numpy(), column.str.strip("'\""))
-    return column[column != ""]
+    return as_text(column[filled(column)])
 
 
 def list_separator(column: pd.Series) -> str | None:
     """What parts the items of these cells, if they are lists. `Smith, John` and sentences are not."""
+    if type_of(column) != "text":
+        return "|" if type_of(column) == "list" else None  # for new rows that come as text
     column = column[column != ""]
     if not len(column):
         return None
@@ -224,18 +363,21 @@ def list_separator(column: pd.Series) -> str | None:
     return None
 
 
-def one_spelling(items: pd.Series) -> tuple[pd.Series, pd.Series]:
+def folded(names: pd.Series) -> pd.Series:
+    """Without case, extra spaces or a final full stop."""
+    return _plain_letters(names).str.lower().str.replace(r"\s+", " ", regex=True).str.removesuffix(".")
+
+
+def one_spelling(items: pd.Series) -> pd.Series:
     """Words that differ only in case, spacing or a full stop take their commonest spelling.
 
-    Also returns the cells that changed. Anything with a digit in it may be a code, and stays as it is.
+    Anything with a digit in it may be a code, and stays as it is.
     """
     codes, distinct = items.factorize()
     names = pd.Series(distinct, dtype=TEXT)
-    folded = _plain_letters(names).str.lower().str.replace(r"\s+", " ", regex=True).str.removesuffix(".")
-    folded = folded.where(~names.str.contains(r"\d"), names)
-    if not folded.duplicated().any():
-        return items, items.iloc[:0]
-    ranked = pd.DataFrame({"key": folded, "name": names, "count": -np.bincount(codes)}).sort_values(["count", "name"])
+    keys = folded(names).where(~names.str.contains(r"\d"), names)
+    if not keys.duplicated().any():
+        return items
+    ranked = pd.DataFrame({"key": keys, "name": names, "count": -np.bincount(codes)}).sort_values(["count", "name"])
     chosen = ranked.groupby("key")["name"].transform("first").sort_index()
-    merged = pd.Series(chosen.array.take(codes), items.index, name=items.name)
-    return merged, items[merged.to_numpy() != items.to_numpy()]
+    return pd.Series(chosen.array.take(codes), items.index, name=items.name)

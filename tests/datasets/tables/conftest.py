@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from hinormer.datasets.importing import Wishes, import_anything
+from hinormer.datasets.importing import import_anything
+from hinormer.datasets.tables.options import ImportOptions
 
 
 @pytest.fixture(scope="session")
@@ -28,11 +29,11 @@ def films():
 def built(tmp_path):
     """Imports DataFrames, a path or a file's bytes, and stores nothing."""
 
-    def build(source, label="genre", name="films.csv", **wishes):
+    def build(source, label="genre", name="films.csv", **options):
         if isinstance(source, str | bytes):
             (tmp_path / name).write_bytes(source.encode() if isinstance(source, str) else source)
             source = tmp_path / name
-        return import_anything(source, "test", Wishes(label, **wishes))[1]
+        return import_anything(source, "test", ImportOptions(label, **options))[1]
 
     return build
 

@@ -175,13 +175,13 @@ def test_a_column_that_gives_the_label_away_is_pointed_out(built, kind):
         "text": [f"this is row {row} of the kind k{n} we think" for row, n in enumerate(code)],
         "blank": np.where(code == 1, np.arange(len(code)) * 1.5, np.nan),
     }[kind]
-    assert built(table, "cuisine").giveaways == []
-    (line,) = built(table.assign(leak=leak), "cuisine").giveaways
+    assert built(table, "cuisine").leakage == []
+    (line,) = built(table.assign(leak=leak), "cuisine").leakage
     assert "'leak' alone predicts" in line
 
 
 @pytest.mark.parametrize(
-    ("change", "wishes", "message"),
+    ("change", "options", "message"),
     [
         (lambda t: t.iloc[:, :1], {"label": None}, "No column is the label"),
         (lambda t: t, {"label": "gnere"}, "Did you mean 'genre'"),
@@ -212,9 +212,9 @@ def test_a_column_that_gives_the_label_away_is_pointed_out(built, kind):
         (lambda t: t, {"name": "DBLP"}, "built-in"),
     ],
 )
-def test_a_bad_import_is_explained_and_leaves_nothing(home, films, change, wishes, message):
+def test_a_bad_import_is_explained_and_leaves_nothing(home, films, change, options, message):
     with pytest.raises(DataError, match=message):
-        hn.from_tables(change(films), **{"label": "genre", "name": "mine"} | wishes)
+        hn.from_tables(change(films), **{"label": "genre", "name": "mine"} | options)
     assert [path for path in home.parent.rglob("*") if path.is_file()] == []
 
 

@@ -10,8 +10,13 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hinormer.datasets.tables import reading, values
+from hinormer.datasets.tables import values
+from hinormer.datasets.tables.sources import archives, reading
 from hinormer.errors import DataError
+
+
+def read(name, content):
+    return reading.read_uploads([(name, content)])
 
 
 def csv(table, **options):
@@ -94,9 +99,7 @@ def test_a_data_frame_gives_it_too(films, built, contents):
 
 def reader(cells, role, semicolons=False, **options):
     separator = ";" if semicolons else "\t"
-    (table,) = reading.read_bytes(
-        "t.csv", f"x{separator}y\n".encode() + "".join(f"{c}{separator}a\n" for c in cells).encode()
-    )
+    (table,) = read("t.csv", f"x{separator}y\n".encode() + "".join(f"{c}{separator}a\n" for c in cells).encode())
     return values.Reader(table, {"x": role}, options.get("decimal"), options.get("dates"))
 
 
@@ -128,7 +131,7 @@ def test_text_survives_any_encoding_and_separator(cells, data):
         data.draw(st.sampled_from(["utf-8", "utf-16", "utf-8-sig"])),
     )
     content = csv(pd.DataFrame({"id": range(len(cells)), "a": cells, "b": "z"}), sep=separator).encode(encoding)
-    assert reading.read_bytes("t.csv", content)[0].cells["a"].tolist() == cells
+    assert read("t.csv", content)[0].cells["a"].tolist() == cells
 
 
 def test_what_is_ambiguous_is_refused_until_the_user_says():
@@ -168,21 +171,21 @@ def far_corner(content):
         ("t.parquet", b"PAR1", "not a whole Parquet"),
         ("t.zip", zipped({"a.png": "x"}), "holds 0 tables"),
         ("t.zip", zipped({"a.csv": "a,b\n1,2"})[:-9], "cut short"),
-        ("t.pdf", b"%PDF", "must end in"),
+        ("t.pdf", b"%PDF", "no table that can be read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_file_gets_a_message_that_names_the_cause(name, content, message):
     with pytest.raises(DataError, match=message):
-        reading.read_bytes(name, content)
+        read(name, content)
 
 
 def test_sizes_are_refused_before_anything_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
     monkeypatch.setattr(zipfile.ZipFile, "read", lambda *_: pytest.fail("unpacked"))
     with pytest.raises(DataError, match="unpacks to more than"):
-        reading.read_bytes("t.zip", zipped({"a.csv": "0" * 2000}))
-    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 3)
+        read("t.zip", zipped({"a.csv": "0" * 2000}))
+    monkeypatch.setattr(archives, "MAX_FILE_BYTES", 3)
     (tmp_path / "t.csv").write_text("a,b\n1,2\n")
     with pytest.raises(DataError, match="larger than the limit"):
-        reading.read_path(tmp_path / "t.csv")
+        reading.read_any(tmp_path / "t.csv")
