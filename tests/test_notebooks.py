@@ -1,10 +1,11 @@
 """Notebooks, in a real kernel."""
 
+import json
 import sys
 from pathlib import Path
 
 import nbformat
-import numpy as np
+import plotly.io
 import pytest
 from jupyter_client.manager import start_new_kernel
 from nbclient import NotebookClient
@@ -17,8 +18,15 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 
 def outputs_of(document, folder):
+    """No widget may capture output, which stalls nbclient now and then.
+
+    It sends such output back on the socket on which it awaits the cell's reply. jupyter_client does that through a
+    blocking copy of the socket, which uses up the one signal that ZeroMQ gives for a reply that has just come in.
+    """
     nbformat.validate(document)
-    NotebookClient(document, timeout=300, resources={"metadata": {"path": folder}}).execute()
+    client = NotebookClient(document, timeout=300, resources={"metadata": {"path": folder}})
+    client.register_output_hook = lambda *_: pytest.fail("A widget captures output. Set its `outputs` instead.")
+    client.execute()
     widgets = document.metadata.get("widgets", {}).get("application/vnd.jupyter.widget-state+json", {}).get("state", {})
     holders = [*document.cells, *(widget["state"] for widget in widgets.values())]
     outputs = [output for holder in holders for output in holder.get("outputs", [])]
@@ -63,11 +71,13 @@ def test_names_stay_text_in_a_notebook(marked_up, train, markup):
 
 
 def test_the_sliders_redraw(run, monkeypatch):
-    drawn = []
-    monkeypatch.setattr("IPython.display.display", lambda label, figure: drawn.append(figure))
-    node, _, head, beta, _ = run.browse([3, 5]).children
+    monkeypatch.setattr(plotly.io.renderers, "default", "plotly_mimetype")
+    node, _, head, beta, sentence, picture = run.browse([3, 5]).children
     node.value, head.value, beta.value = "5", 1, 0
-    assert np.allclose(drawn[-1].data[0].z, run.explain(5, beta=0).attention_map(0, 1), atol=1e-3)
+    (shown,), explanation = picture.outputs, run.explain(5, beta=0)
+    assert sentence.value == explanation.sentences()[0]
+    wanted = json.loads(hn.plots.attention(explanation, 0, 1).to_json())
+    assert shown["data"]["application/vnd.plotly.v1+json"]["data"] == wanted["data"]
 
 
 @pytest.fixture

@@ -16,7 +16,6 @@ def attention_browser(
     """`nodes` holds the ids and names to slide through."""
     try:
         import ipywidgets as widgets
-        from IPython.display import display
     except ImportError:
         raise HinormerError("The sliders need Jupyter's widgets. Install them with: pip install ipywidgets") from None
 
@@ -30,11 +29,18 @@ def attention_browser(
     for name, control in controls.items():
         control.description = name
 
-    def draw(node: str, layer: int, head: int | str, beta: float) -> None:
-        explanation = explain(node, beta=beta)
-        display(
-            widgets.Label(explanation.sentences()[0]),
-            attention(explanation, layer, None if isinstance(head, str) else head),
-        )
+    sentence, picture = widgets.Label(), widgets.Output()
 
-    return widgets.VBox([*controls.values(), widgets.interactive_output(draw, controls)])
+    def draw(change: object = None) -> None:
+        node, layer, head, beta = (control.value for control in controls.values())
+        explanation = explain(node, beta=beta)
+        figure = attention(explanation, layer, None if isinstance(head, str) else head)
+        sentence.value = explanation.sentences()[0]
+        # Set, not captured by `with picture` or `interactive_output`. The client sends captured output back to the
+        # kernel, and in nbclient that send can swallow the wake-up for the cell's reply, which then waits for ever.
+        picture.outputs = ({"output_type": "display_data", "data": figure._repr_mimebundle_(), "metadata": {}},)
+
+    for control in controls.values():
+        control.observe(draw, "value")
+    draw()
+    return widgets.VBox([*controls.values(), sentence, picture])
