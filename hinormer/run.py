@@ -10,6 +10,7 @@ from hinormer.catalog import reads_contexts
 from hinormer.errors import DataError, RunError
 from hinormer.jobs import queue
 from hinormer.progress_bar import ProgressBar
+from hinormer.store.outputs import write_output, writing_output
 from hinormer.store.records import Spec, State, Status
 from hinormer.store.runs import RunFolder
 
@@ -270,28 +271,30 @@ class Run:
 
         return cluster_quality(Sample(self.stored), stage)
 
-    def save_predictions(self, path: str | Path) -> None:
-        """As .csv, .parquet, or .txt for an HGB submission."""
+    def save_predictions(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """As .csv, .parquet, or .txt for an HGB submission.
+
+        Like every method that writes a file, it replaces only hinormer's own unchanged output, unless `overwrite`.
+        """
         from hinormer.explain.export import write_predictions
 
-        write_predictions(self.stored, Path(path))
+        write_predictions(self.stored, Path(path), overwrite)
 
-    def save_report(self, path: str | Path, *nodes: str | int) -> None:
+    def save_report(self, path: str | Path, *nodes: str | int, overwrite: bool = False) -> None:
         """One HTML file that opens offline. It explains `nodes`, or a few telling ones."""
         from hinormer.graph.lookup import find_target
         from hinormer.plots.report import report
-        from hinormer.store.files import write_bytes
 
-        write_bytes(Path(path), report(self.stored, [find_target(self.graph, node) for node in nodes]).encode())
+        page = report(self.stored, [find_target(self.graph, node) for node in nodes])
+        write_output(Path(path), page.encode(), overwrite)
 
-    def export(self, path: str | Path) -> None:
+    def export(self, path: str | Path, *, overwrite: bool = False) -> None:
         """One .zip with the run and its graph, labels included, for `hn.import_run` on any machine."""
         from hinormer.archive import write_archive
-        from hinormer.store.files import replacing
 
         if Path(path).suffix.lower() != ".zip":
             raise DataError(f"A run is exported as a zip. End '{Path(path).name}' in .zip.")
-        with replacing(Path(path)) as scratch:
+        with writing_output(Path(path), overwrite) as scratch:
             write_archive(self.folder, scratch)
 
     def resume(self, device: str | None = None, progress: bool = True) -> "Run":

@@ -11,6 +11,7 @@ from hinormer.cli.options import (
     Dataset,
     Device,
     Model,
+    Overwrite,
     Preset,
     Seed,
     explaining_ctrl_c,
@@ -106,6 +107,7 @@ def reproduce(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write it: .csv, .md or .tex, or for hgb the .zip.")
     ] = None,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Reproduce one of the paper's tables or figures. Run it again to go on where it stopped."""
@@ -115,20 +117,21 @@ def reproduce(
     kind, recipe = find_recipe(what)
     out = out or (Path("hgb-submission.zip") if kind == "hgb" else None)
     if out:
-        check_output(kind, out)
+        check_output(kind, out, overwrite)
     graphs = [api.load(name) for name in _listed(datasets) or recipe.datasets]
     sourced = [(graph, api.source_of(graph)) for graph in graphs]
     plan = plan_reproduction(kind, sourced, preset, repeat, device, read_changes(changes), _listed(models))
     if _announce(plan, estimate, cluster, json):
         carry_out(made := Reproduction.of(plan), device, cluster, json)
         if out:
-            made.save(out)
+            made.save(out, overwrite=overwrite)
             say(f"Wrote {out}.", to_stderr=True)
 
 
 def compare(
     run_ids: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs, or sweeps for all their runs.")],
     out: Out = None,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Compare runs, grouped over seeds, and test each group against the first."""
@@ -140,7 +143,7 @@ def compare(
     others = [name for name in list(comparison.groups)[1:] if comparison.comparable(name, "A")]
     tests = {name: comparison.test(name, "A") for name in others}
     if out:
-        comparison.save(out)
+        comparison.save(out, overwrite=overwrite)
     if json:
         groups = [
             row | {"runs": [run.id for run in group.runs]}

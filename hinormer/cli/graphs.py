@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hinormer.cli.options import Dataset
+from hinormer.cli.options import Dataset, Overwrite
 from hinormer.cli.output import Json, RunId, print_frame, print_json, records, say
 from hinormer.errors import SettingsError
 
@@ -59,6 +59,7 @@ def cluster(
     count: Annotated[int | None, typer.Option("--clusters", help="Default: the number of classes, or 8.")] = None,
     node_type: Annotated[str | None, typer.Option("--type", help="Default: the predicted type.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Each node's cluster, as .csv or .parquet.")] = None,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Cluster a run's embeddings by k-means."""
@@ -68,7 +69,7 @@ def cluster(
     run = open_run(run_id)
     table, quality = run.clusters(count, node_type), None if node_type or count else run.cluster_quality()
     if out:
-        write_table(out, table)
+        write_table(out, table, overwrite)
     sizes = (
         table.groupby("cluster")["name"].agg(nodes="size", examples=lambda names: ", ".join(names[:3])).reset_index()
     )

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hinormer.cli.options import Dates, Decimal
+from hinormer.cli.options import Dates, Decimal, Overwrite
 from hinormer.cli.output import JobId, Json, RunId, print_frame, print_json, records, say, wrote
 from hinormer.errors import SettingsError
+from hinormer.store.outputs import check_replaceable, write_output
 
 if TYPE_CHECKING:
     from hinormer.explain.new_rows import NewRows
@@ -35,6 +36,7 @@ def _subject(run_id: str, new: Path | None, decimal: str | None, dates: str | No
 def predict(
     run_id: RunId,
     out: Annotated[Path, typer.Option(metavar="FILE", help=".csv, .parquet, or .txt for an HGB submission.")],
+    overwrite: Overwrite = False,
     new: New = None,
     decimal: Decimal = None,
     dates: Dates = None,
@@ -43,7 +45,7 @@ def predict(
     """Write a run's predictions, for its own nodes or for new rows."""
     if new and out.resolve() == new.resolve():
         raise SettingsError("--out would overwrite the new rows. Choose another file.")
-    _subject(run_id, new, decimal, dates).save_predictions(out)
+    _subject(run_id, new, decimal, dates).save_predictions(out, overwrite=overwrite)
     wrote(out, json)
 
 
@@ -138,6 +140,7 @@ def faithfulness(run_id: RunId, json: Json = False) -> None:
 def embed(
     run_id: RunId,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A CSV file.")],
+    overwrite: Overwrite = False,
     layout: Annotated[
         str | None, typer.Option(help="umap, tsne, pca or disc: coordinates instead of whole vectors.")
     ] = None,
@@ -147,8 +150,7 @@ def embed(
     json: Json = False,
 ) -> None:
     """Write a run's embeddings, or a layout of them."""
-    from hinormer.explain.export import csv_bytes
-    from hinormer.store.files import write_bytes
+    from hinormer.explain.export import write_table
 
     if out.suffix.lower() != ".csv":
         raise SettingsError(f"Embeddings are written as CSV. End '{out.name}' in .csv.")
@@ -156,11 +158,12 @@ def embed(
         raise SettingsError("--stage goes with --layout.")
     if node_type and layout:
         raise SettingsError("--type goes without --layout.")
+    check_replaceable(out, overwrite)
     run = _open(run_id)
     table = (
         run.layout(layout.lower(), stage, dimensions=dimensions) if layout else run.embeddings(node_type).reset_index()
     )
-    write_bytes(out, csv_bytes(table))
+    write_table(out, table, overwrite)
     wrote(
         out,
         json,
@@ -172,18 +175,23 @@ def embed(
 def report(
     run_id: RunId,
     out: Annotated[Path, typer.Option(metavar="FILE", help="An HTML file.")],
+    overwrite: Overwrite = False,
     node: Annotated[list[str] | None, typer.Option(help="A node to explain. Default: a few telling ones.")] = None,
     json: Json = False,
 ) -> None:
     """Write a run as one HTML report that opens offline."""
-    _open(run_id).save_report(out, *node or ())
+    _open(run_id).save_report(out, *node or (), overwrite=overwrite)
     wrote(out, json)
 
 
-def notebook(job_id: JobId, out: Annotated[Path, typer.Option(metavar="FILE.ipynb")], json: Json = False) -> None:
+def notebook(
+    job_id: JobId,
+    out: Annotated[Path, typer.Option(metavar="FILE.ipynb")],
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
     """Write a run or a sweep as a Jupyter notebook that repeats it."""
     from hinormer.api import open_any
-    from hinormer.store.files import write_bytes
 
-    write_bytes(out, open_any(job_id).notebook())
+    write_output(out, open_any(job_id).notebook(), overwrite)
     wrote(out, json)

@@ -22,6 +22,9 @@ Changes = Annotated[
 ]
 Device = Annotated[str, typer.Option(help=DEVICE_HELP)]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the file even if it is not hinormer's own, unchanged output.")
+]
 Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="'.' or ',', where a file does not show which.")]
 Dates = Annotated[str | None, typer.Option(metavar="ORDER", help="day-first or month-first, likewise.")]
 

@@ -5,14 +5,20 @@ from typing import Annotated
 
 import typer
 
+from hinormer.cli.options import Overwrite
 from hinormer.cli.output import Json, RunId, print_json, say, wrote
 
 
-def export(run_id: RunId, out: Annotated[Path, typer.Option(metavar="FILE.zip")], json: Json = False) -> None:
+def export(
+    run_id: RunId,
+    out: Annotated[Path, typer.Option(metavar="FILE.zip")],
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
     """Write a run, with its data, as one file."""
     from hinormer.api import open_run
 
-    open_run(run_id).export(out)
+    open_run(run_id).export(out, overwrite=overwrite)
     wrote(out, json)
 
 

@@ -236,6 +236,6 @@ class Comparison:
         )
         return table.sort_values("confidence", ascending=False, ignore_index=True)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """As .csv, .md or .tex."""
-        save_table(Path(path), self.report(), self.table(), [scores_note(self.spec), *self.notes()])
+        save_table(Path(path), self.report(), self.table(), [scores_note(self.spec), *self.notes()], overwrite)

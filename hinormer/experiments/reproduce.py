@@ -15,6 +15,7 @@ from hinormer.experiments.sweep import Sweep, scores_note, spread_text
 from hinormer.graph.graph import Graph
 from hinormer.specs import describe_run
 from hinormer.store.experiments import Plan, Point
+from hinormer.store.outputs import check_replaceable, write_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,11 +65,12 @@ def plan_reproduction(
     return Plan(kind, bases[0], points, seeds)
 
 
-def check_output(kind: str, path: Path) -> None:
+def check_output(kind: str, path: Path, overwrite: bool) -> None:
     if path.suffix.lower() not in (allowed := (".zip",) * (kind == "hgb") + (".csv", ".md", ".tex")):
         raise SettingsError(f"Cannot write {kind} as '{path.name}'. End it in {' or '.join(allowed)}.")
     if not path.absolute().parent.is_dir():
         raise SettingsError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
+    check_replaceable(path, overwrite)
 
 
 class Reproduction(Sweep):
@@ -160,16 +162,15 @@ class Reproduction(Sweep):
                 archive.writestr(f"{name}_{cell.seed + 1}.txt", submission_bytes(Run(cell.run).results))
         return content.getvalue()
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """As .csv, .md or .tex, or for `hgb` as the .zip to submit."""
         from hinormer.explain.typeset import save_table
-        from hinormer.store.files import write_bytes
 
-        check_output(self.plan.kind, Path(path))
+        check_output(self.plan.kind, Path(path), overwrite)
         if Path(path).suffix.lower() == ".zip":
-            write_bytes(Path(path), self.submission())
+            write_output(Path(path), self.submission(), overwrite)
         else:
-            save_table(Path(path), self.wide(), self.numbers(), self.notes())
+            save_table(Path(path), self.wide(), self.numbers(), self.notes(), overwrite)
 
     def numbers(self) -> "pd.DataFrame":
         """For a spreadsheet: `table()`, or the times, with the published figures in a column of their own."""

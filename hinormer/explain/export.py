@@ -8,7 +8,7 @@ import pandas as pd
 
 from hinormer.errors import DataError
 from hinormer.explain.results import BaseResults, Results
-from hinormer.store.files import write_bytes
+from hinormer.store.outputs import write_output
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
 
@@ -32,16 +32,16 @@ def submission_bytes(results: Results) -> bytes:
     ).encode()
 
 
-def write_predictions(results: BaseResults, path: Path) -> None:
+def write_predictions(results: BaseResults, path: Path, overwrite: bool) -> None:
     if not isinstance(results, Results):
-        write_table(path, results.predictions())
+        write_table(path, results.predictions(), overwrite)
     elif path.suffix.lower() == ".txt":
-        write_bytes(path, submission_bytes(results))
+        write_output(path, submission_bytes(results), overwrite)
     else:
-        write_table(path, results.predictions(), ", or in .txt for HGB")
+        write_table(path, results.predictions(), overwrite, ", or in .txt for HGB")
 
 
-def write_table(path: Path, table: pd.DataFrame, other_formats: str = "") -> None:
+def write_table(path: Path, table: pd.DataFrame, overwrite: bool, other_formats: str = "") -> None:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise DataError(f"Cannot tell a format from '{path.name}'. End it in .csv or .parquet{other_formats}.")
-    write_bytes(path, csv_bytes(table) if path.suffix.lower() == ".csv" else table.to_parquet(index=False))
+    write_output(path, csv_bytes(table) if path.suffix.lower() == ".csv" else table.to_parquet(index=False), overwrite)

@@ -54,6 +54,6 @@ class NewRows:
         """A new row, by its id or name."""
         return Explanation(self.results, int(self.nodes[find_among(self.node_type, row)]), WhatIf(**what_if))
 
-    def save_predictions(self, path: str | Path) -> None:
+    def save_predictions(self, path: str | Path, *, overwrite: bool = False) -> None:
         """As .csv or .parquet."""
-        write_table(Path(path), self.predictions())
+        write_table(Path(path), self.predictions(), overwrite)

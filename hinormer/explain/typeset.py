@@ -8,7 +8,7 @@ import pandas as pd
 
 from hinormer.errors import DataError
 from hinormer.explain.export import csv_bytes
-from hinormer.store.files import write_bytes
+from hinormer.store.outputs import write_output
 
 SUFFIXES = (".csv", ".md", ".tex")
 # An underscore within a word starts no emphasis, and settings are full of them.
@@ -47,6 +47,6 @@ def table_bytes(suffix: str, text: pd.DataFrame, numbers: pd.DataFrame, notes: S
     return csv_bytes(numbers) if suffix == ".csv" else (markdown if suffix == ".md" else latex)(text, notes).encode()
 
 
-def save_table(path: Path, text: pd.DataFrame, numbers: pd.DataFrame, notes: Sequence[str]) -> None:
+def save_table(path: Path, text: pd.DataFrame, numbers: pd.DataFrame, notes: Sequence[str], overwrite: bool) -> None:
     check_suffix(path)
-    write_bytes(path, table_bytes(path.suffix.lower(), text, numbers, notes))
+    write_output(path, table_bytes(path.suffix.lower(), text, numbers, notes), overwrite)

@@ -7,8 +7,10 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import tomlkit
+
 from hinormer.errors import DataError
-from hinormer.store import files, workspace
+from hinormer.store import files, outputs, workspace
 from hinormer.store.records import HOST, now
 
 FORMAT_VERSION = 1
@@ -48,6 +50,9 @@ def save_import(record: Import) -> None:
     mapping_path(record.name).unlink(missing_ok=True)
     if record.mapping:
         files.write_bytes(mapping_path(record.name), record.mapping.encode())
+        for table in tomlkit.loads(record.mapping).get("tables", ()):
+            if "file" in table:
+                outputs.disown(Path(table["file"]))
 
 
 def _read(path: Path) -> Import:
