@@ -40,7 +40,7 @@ def trained_run(purpose: str, links: bool | None = False) -> Run | None:
         synthetic = " (synthetic)" if run.graph.synthetic else ""
         unfinished = "" if run.status == "finished" else f", {run.status}"
         text.paragraphs(
-            f"{run.spec.dataset}{synthetic}, test {run.spec.headline(run.metrics['test'])}{unfinished}",
+            f"{run.spec.dataset}{synthetic}, {run.spec.test_name} {run.spec.headline(run.metrics['test'])}{unfinished}",
             *([f"By popularity: {run.spec.headline(run.metrics['popularity'])}"] if run.spec.links else []),
             *([f"Logistic regression: {plain['micro_f1']:.1%}"] if (plain := run.metrics.get("plain_model")) else []),
             style="quiet",

@@ -13,6 +13,7 @@ from app import new_rows_panel, state, text, visitors
 from app.charts import chart, percent, with_row_names
 from hinormer import plots, recipe
 from hinormer.archive import read_archive, write_archive
+from hinormer.datasets.hgb import submission_file
 from hinormer.errors import HinormerError, RunError
 from hinormer.experiments.grids import describe
 from hinormer.explain.export import csv_bytes, submission_bytes
@@ -72,7 +73,8 @@ def details(run: Run) -> None:
     spec, metrics = run.spec, run.folder.metrics()
     with st.container(horizontal=True):
         for label, (suffix, content) in _downloads(run).items() if metrics else ():
-            st.download_button(label, content, f"{run.id}{suffix}", icon=":material/download:", on_click="ignore")
+            name = submission_file(spec.dataset, spec.seed) if suffix == ".txt" else f"{run.id}{suffix}"
+            st.download_button(label, content, name, icon=":material/download:", on_click="ignore")
         delete_button(run)
     if metrics and spec.links:
         st.dataframe(score_table(metrics), hide_index=True, column_config={n: percent() for n in SCORE_NAMES.values()})

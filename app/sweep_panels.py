@@ -65,6 +65,8 @@ def _values(info: SettingInfo, start: Any) -> list[Any]:
 
 def curves(metric: str, split: str, sweep: Sweep) -> None:
     chart("sensitivity", plots.sensitivity(sweep, metric, split), sweep.seed_table)
+    for line in sweep.notes():
+        text.notice(line)
     for line in sweep.failures()[:5]:
         text.notice(line, error=True)
 

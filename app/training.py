@@ -71,6 +71,8 @@ def panel(run: Run) -> None:
             st.metric("Training time", duration(metrics["training_seconds"]), help=text.plain(metrics["device"]))
         if verdict := against_plain_model(metrics):
             text.paragraphs(verdict)
+        for line in run.spec.notes:
+            text.notice(line)
         with st.container(horizontal=True, vertical_alignment="center"):
             page, label = next_step(run)
             if st.button(label, icon=":material/visibility:", type="primary"):

@@ -110,7 +110,10 @@ def _spec(
     from hinormer.specs import describe_run
 
     graph = load(data, progress=progress)
-    return describe_run(graph, source_of(graph), model, preset, settings, seed, str(device))
+    spec = describe_run(graph, source_of(graph), model, preset, settings, seed, str(device))
+    for line in spec.notes:
+        warnings.warn(line, ImportNotice, stacklevel=3)
+    return spec
 
 
 def sweep(

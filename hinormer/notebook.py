@@ -50,7 +50,7 @@ def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable
         if threads
         else "import hinormer as hn"
     )
-    score = f" It scored test {spec.headline(metrics['test'])}." if metrics else ""
+    score = f" It scored {spec.test_name} {spec.headline(metrics['test'])}." if metrics else ""
     asked = arguments(spec.model, spec.preset, spec.overrides, spec.seed, "cpu" if threads else "auto")
     cells = [
         ("markdown", f"# Repeat run {run_id}\n\nThis trains it again, with the same data, settings and seed.{score}"),

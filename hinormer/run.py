@@ -34,7 +34,7 @@ class Run:
 
     def __repr__(self) -> str:
         metrics = self.folder.metrics()
-        score = f", test {self.spec.headline(metrics['test'])}" if metrics else ""
+        score = f", {self.spec.test_name} {self.spec.headline(metrics['test'])}" if metrics else ""
         return f"<Run {self.id}: {self.spec.model} ({self.spec.preset}) on {self.spec.dataset}, {self.status}{score}>"
 
     def _repr_html_(self) -> str:
@@ -49,7 +49,8 @@ class Run:
         kept = f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}, after {metrics['training_seconds']:.1f} s."
         table = score_table(metrics).iloc[:, :3]
         rows = [(name, f"{main:.1%}", f"{second:.1%}") for name, main, second in table.to_numpy()]
-        return card(title, [f"Seed {spec.seed}{changes}. {kept}", against_plain_model(metrics)], list(table), rows)
+        lines = [f"Seed {spec.seed}{changes}. {kept}", against_plain_model(metrics), *spec.notes]
+        return card(title, lines, list(table), rows)
 
     @property
     def reads_contexts(self) -> bool:
@@ -116,7 +117,7 @@ class Run:
             "message": state.message,
             **{
                 key: getattr(spec, key)
-                for key in ("dataset", "model", "preset", "overrides", "seed", "links", "created")
+                for key in ("dataset", "model", "preset", "overrides", "seed", "links", "created", "notes")
             },
             **{
                 key: metrics.get(key)

@@ -48,6 +48,7 @@ def describe_run(
         device=device.strip().lower(),
         versions=dict(versions(entry)),
         created=now(),
+        withheld=0 if settings.task else graph.target.withheld,
     )
 
 

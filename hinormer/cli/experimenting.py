@@ -222,12 +222,12 @@ def show_experiment(experiment: Any, json: bool) -> None:
 def _show_sweep(shown: "Sweep", json: bool) -> None:
 
     if json:
-        print_json(shown.summary() | {"points": shown.points()})
+        print_json(shown.summary() | {"points": shown.points(), "notes": shown.notes()})
         return
     say(f"{shown.id}: {shown.title}")
     print_frame(shown.report())
     say(f"{' / '.join(shown.plan.base.scores.values())} in percent.")
-    for line in shown.failures():
+    for line in (*shown.notes(), *shown.failures()):
         say(line)
 
 

@@ -64,7 +64,14 @@ def runs(json: Json = False) -> None:
         say("No runs yet. Try: hinormer train demo")
     else:
         keys = ("id", "status", "dataset", "model", "preset", "seed")
-        rows = [(*(row[key] for key in keys), scores(row["test"]), score_names(row["test"] or {})) for row in listed]
+        rows = [
+            (
+                *(row[key] for key in keys),
+                scores(row["test"]),
+                score_names(row["test"] or {}) + ", on a stand-in test set" * bool(row["test"] and row["notes"]),
+            )
+            for row in listed
+        ]
         print_table((*keys, "test", "scores"), rows)
 
 
@@ -95,7 +102,7 @@ def show(job_id: JobId, json: Json = False) -> None:
         print_table(
             ("", score_names(metrics["test"])), [(name.replace("_", " "), scores(metrics[name])) for name in names]
         )
-        say("\n".join([*more_scores(metrics), ""]))
+        say("\n".join([*more_scores(metrics), *spec.notes, ""]))
     if metrics and not spec.links:
         print_table(
             ("test class", "precision", "recall", "F1", "nodes", "predicted as each class"),

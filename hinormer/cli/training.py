@@ -126,7 +126,7 @@ def _print_results(runs: list["Run"], json: bool) -> None:
         )
         return
     print_table(
-        ("run", "seed", "epochs", "seconds", "validation", f"test {score_names(rows[0]['test'])}"),
+        ("run", "seed", "epochs", "seconds", "validation", f"{runs[0].spec.test_name} {score_names(rows[0]['test'])}"),
         [
             (
                 r["id"],
@@ -147,6 +147,6 @@ def _print_results(runs: list["Run"], json: bool) -> None:
         else ("Always answering the majority", "majority_floor")
     )
     say(f"{floor} scores {scores(runs[0].metrics[key])}.")
-    for line in more_scores(runs[0].metrics):
+    for line in (*more_scores(runs[0].metrics), *runs[0].spec.notes):
         say(line)
     say(f"Next: hinormer show {runs[0].id}, or hinormer app")

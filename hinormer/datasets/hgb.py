@@ -1,6 +1,7 @@
 """The reader for the Heterogeneous Graph Benchmark's format, from a folder or a zip. See docs/data.md."""
 
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -30,11 +31,26 @@ MAX_UNPACKED_BYTES = 8 << 30
 _TEXT_PER_BLOCK = 1 << 23
 _SPARSE_BELOW = 0.25
 
+SCORED_NAMES = ("DBLP", "IMDB", "ACM", "Freebase")
+SCORED_RUNS = 5
+"""HGB's scorer reads NAME_1.txt to NAME_5.txt for these names, spelled so, and refuses a data set that has fewer."""
+
 File = Path | zipfile.Path
 
 
 def hgb_name(path: Path) -> str:
     return path.resolve().name if path.is_dir() else path.stem
+
+
+def submission_name(dataset: str) -> str:
+    """The scorer's name for a data set such as `acm` or `ACM (copy)`. Any other keeps its own, fit for a file."""
+    words = re.findall("[a-z]+", dataset.lower())
+    known = [name for name in SCORED_NAMES if name.lower() in words]
+    return known[0] if len(known) == 1 else re.sub(r"[^\w-]+", "-", dataset)[:64].strip("-") or "data"
+
+
+def submission_file(dataset: str, seed: int) -> str:
+    return f"{submission_name(dataset)}_{seed + 1}.txt"
 
 
 def read_hgb(path: Path, progress: Progress = silent) -> Graph:
@@ -232,11 +248,13 @@ def _edge_types(file: File, nodes: _Nodes, info: _Info) -> list[EdgeType]:
 
 
 def _labels(*files: File | None) -> dict[int, frozenset[int]]:
+    """The classes of every node that is listed: none, where its label is blank."""
     labels: dict[int, frozenset[int]] = {}
     for file in filter(None, files):
         for number, line in _lines(file):
             try:
-                text, _, _, classes, *rest = line.split("\t")
+                # A blank label may have lost its tab with the line's trailing white space.
+                text, _, _, classes, *rest = f"{line}\t".split("\t")
                 node_id, found = int(np.int64(text)), frozenset(int(c) for c in classes.split(",") if c.strip())
                 if any(extra.strip() for extra in rest):
                     raise ValueError
@@ -244,17 +262,18 @@ def _labels(*files: File | None) -> dict[int, frozenset[int]]:
                 raise _bad_line(file, number, line, "id, name, node type and comma-separated class numbers") from None
             if not all(0 <= label < MAX_CLASSES for label in found):
                 raise DataError(f"{file.name}, line {number}: classes must be numbered from 0 to {MAX_CLASSES - 1}.")
-            if found and labels.setdefault(node_id, found) != found:
+            labels[node_id] = labels.get(node_id) or found
+            if found and labels[node_id] != found:
                 raise DataError(f"{file.name}, line {number}: node {node_id} already has a different label.")
     return labels
 
 
 def _target(files: dict[str, File], nodes: _Nodes, info: _Info) -> Target:
-    known = _labels(files["label.dat"])
+    known = {node: classes for node, classes in _labels(files["label.dat"]).items() if classes}
     # Old HGB releases keep half of the test set in a file of its own.
     held_out = _labels(files.get("label.dat.test"), files.get("label.dat.test_full"))
     if not known:
-        raise DataError("label.dat holds no labels.")
+        raise DataError("label.dat holds no labels. They go in its fourth column, after the id, name and node type.")
     if both := known.keys() & held_out.keys():
         raise DataError(f"Node {min(both)} is in both label.dat and label.dat.test. Keep it in one.")
     every = known | held_out
@@ -264,12 +283,15 @@ def _target(files: dict[str, File], nodes: _Nodes, info: _Info) -> Target:
         raise DataError("The label files label nodes of several types. Keep the labels of one type.")
 
     # Numbers that no node has, such as 0 where classes count from 1, stay as empty classes: exports keep the numbering.
-    labels = np.zeros((len(nodes.types[types[0]]), max(map(max, every.values())) + 1), bool)
+    labels = np.zeros((len(nodes.types[types[0]]), max(frozenset().union(*every.values())) + 1), bool)
     for index, classes in zip(indices, every.values(), strict=True):
         labels[index, list(classes)] = True
-    train, test = np.sort(indices[: len(known)]), np.sort(indices[len(known) :])
-    if not held_out:
+    train, listed = np.sort(indices[: len(known)]), np.sort(indices[len(known) :])
+    test = listed[labels[listed].any(1)]
+    submission = listed if len(test) < len(listed) else None
+    if not len(test):
         train, test = hold_out(train, seed=0)
     code = nodes.codes[types[0]]
     names = [info.name("label.dat", "node type", code, c, default=f"class {c}") for c in range(labels.shape[1])]
-    return Target(nodes.types[types[0]].name, names, labels, bool((labels.sum(1) > 1).any()), train, test)
+    multilabel = bool((labels.sum(1) > 1).any())
+    return Target(nodes.types[types[0]].name, names, labels, multilabel, train, test, submission=submission)

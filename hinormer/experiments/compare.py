@@ -146,7 +146,8 @@ class Comparison:
         return table[table.nunique(axis=1) > 1].reset_index(names="setting")
 
     def notes(self) -> list[str]:
-        groups, notes = self.groups.values(), []
+        groups = self.groups.values()
+        notes = list(dict.fromkeys(note for group in groups for note in group.spec.notes))
         if len({group.split for group in groups}) > 1:
             notes.append(
                 "These runs are on different data or splits. They are not pooled, nor are their scores comparable."

@@ -52,7 +52,12 @@ class Experiment:
 
     def _repr_html_(self) -> str:
         table = self.report()
-        return card(f"{self.id}: {self.title}, {self.status}", self.failures(), list(table), table.head(60).to_numpy())
+        lines = [*self.notes(), *self.failures()]
+        return card(f"{self.id}: {self.title}, {self.status}", lines, list(table), table.head(60).to_numpy())
+
+    def notes(self) -> list[str]:
+        """What to know when reading its scores."""
+        return list(dict.fromkeys(note for point in self.plan.points for note in point.spec.notes))
 
     def report(self) -> "pd.DataFrame":
         """Its results, as text."""

@@ -98,7 +98,7 @@ RECIPES = {
     "hgb": Recipe(
         "A submission to the Heterogeneous Graph Benchmark",
         lambda base: [Row("hinormer")],
-        ["Only DBLP and IMDB are the benchmark's own: its Freebase is another graph."],
+        ["Of the built-in data sets, only DBLP and IMDB are the benchmark's own: its Freebase is another graph."],
         datasets=("dblp", "imdb"),
     ),
 }

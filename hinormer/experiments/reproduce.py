@@ -2,11 +2,12 @@
 
 import io
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hinormer.catalog import METHODS, find_method
+from hinormer.datasets.hgb import SCORED_NAMES, SCORED_RUNS, submission_file, submission_name
 from hinormer.errors import RunError, SettingsError, unknown
 from hinormer.experiments import grids
 from hinormer.experiments.published import published
@@ -50,6 +51,9 @@ def plan_reproduction(
         entries = {entry.name: entry for entry in map(find_method, models)}
     if "links" in overrides or not all(graph.has_labels for graph, _ in graphs):
         raise SettingsError("The paper's tables are about classifying nodes, so they need labels, and no links.")
+    names = [submission_name(graph.name) for graph, _ in graphs]
+    if kind == "hgb" and (twice := [name for name in names if names.count(name) > 1]):
+        raise SettingsError(f"Two of these data sets would both be submitted as {twice[0]}. Leave one out.")
     points, bases = [], []
     for graph, source in graphs:
         bases.append(describe_run(graph, source, "hinormer", preset, overrides, 0, device))
@@ -97,8 +101,20 @@ class Reproduction(Sweep):
         return [
             *([f"Test {scores_note(plan.base)}"] if plan.kind != "timing" else []),
             *([labels] if reading else []),
+            *super().notes(),
             *self.recipe.notes,
+            *(self._unscored() if plan.kind == "hgb" else []),
         ]
+
+    def _unscored(self) -> Iterator[str]:
+        """Why HGB's scorer would not take the submission as it is."""
+        if len(self.plan.seeds) < SCORED_RUNS:
+            yield f"HGB's scorer refuses this submission: it needs {SCORED_RUNS} seeds, not {len(self.plan.seeds)}."
+        if any(submission_name(point.spec.dataset) not in SCORED_NAMES for point in self.plan.points):
+            yield (
+                f"HGB's scorer reads only the files of {', '.join(SCORED_NAMES)}. If a data set here is one of them, "
+                "give its folder or zip that name."
+            )
 
     def report(self) -> "pd.DataFrame":
         """As text, one row per data set and row of the table, with ours beside the published figure."""
@@ -158,8 +174,8 @@ class Reproduction(Sweep):
             for cell in cells:
                 if not (cell.run and cell.metrics):
                     raise RunError(f"{self.folder.title} lacks a run, so the submission would too. Resume it.")
-                name = TITLES.get(cell.run.spec.dataset.lower(), cell.run.id.rpartition("-")[0])
-                archive.writestr(f"{name}_{cell.seed + 1}.txt", submission_bytes(Run(cell.run).results))
+                name = submission_file(self.plan.points[cell.point].spec.dataset, cell.seed)
+                archive.writestr(name, submission_bytes(Run(cell.run).results))
         return content.getvalue()
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:

@@ -120,11 +120,16 @@ class Target:
     """[nodes]: in training, no node reads the label of one with the same number."""
     times: np.ndarray | None = None
     """[nodes]: in training, a node reads only the labels of earlier ones. Equal within a group."""
+    submission: np.ndarray | None = None
+    """The data set's own test nodes, where it withholds labels of theirs. A submission then holds these, not `test`."""
 
     def __post_init__(self) -> None:
         _freeze(
             self, labels=bool, train=np.int64, test=np.int64, validation=np.int64, groups=np.int64, times=np.float64
         )
+        _freeze(self, submission=np.int64)
+        if self.submission is not None and not np.isin(self.submission, np.arange(len(self.labels))).all():
+            raise DataError("The nodes of a submission must be indices of rows of the labels.")
         if any(each is not None and each.shape != self.labels.shape[:1] for each in (self.groups, self.times)):
             raise DataError("Groups and times must hold one number for each row of the labels.")
         if self.labels.shape[1:] != (len(self.classes),):
@@ -146,6 +151,11 @@ class Target:
     @property
     def labelled(self) -> np.ndarray:
         return np.concatenate([part for part in (self.train, self.validation, self.test) if part is not None])
+
+    @property
+    def withheld(self) -> int:
+        """How many of the data set's own test nodes have no label, so that no score covers them."""
+        return 0 if self.submission is None else len(np.setdiff1d(self.submission, self.test))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
 from hinormer.store import files, workspace
 
 FORMAT_VERSION = 1
-_OPTIONAL = ("validation", "groups", "times")
+_OPTIONAL = ("validation", "groups", "times", "submission")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 # Runs on one graph share the object, and with it everything that is computed from it.
@@ -66,7 +66,7 @@ def _is_stored(data_hash: str) -> bool:
 def _encode(graph: Graph) -> files.Arrays:
     target = graph.target
     arrays = {"labels": target.labels, "train": target.train, "validation": target.validation, "test": target.test}
-    arrays |= {"groups": target.groups, "times": target.times}
+    arrays |= {"groups": target.groups, "times": target.times, "submission": target.submission}
     arrays["origin"] = None if graph.origin is None else files.as_array(graph.origin)
     node_types = []
     for number, nodes in enumerate(graph.node_types):

@@ -50,6 +50,7 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
         ),
         _tag("small", f"{graph.description} {graph.credit}"),
         _tag("h2", "Scores"),
+        *(_tag("p", note) for note in run.spec.notes),
         _table(score_table(metrics)),
         _row(_figure(plots.loss_curves(history)), _figure(plots.f1_curves(history))),
     ]

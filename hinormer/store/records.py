@@ -60,6 +60,22 @@ class Spec:
     versions: dict[str, str]
     created: str
     format_version: int = FORMAT_VERSION
+    withheld: int = 0
+    """How many of the data set's own test nodes have no label."""
+
+    @property
+    def test_name(self) -> str:
+        return "stand-in test" if self.withheld else "test"
+
+    @property
+    def notes(self) -> list[str]:
+        """What must be said wherever its test scores are shown."""
+        note = (
+            f"These test scores are a stand-in, and not the benchmark's: {self.withheld:,} nodes of label.dat.test "
+            "have no label. They are of its labelled nodes or, if it has none, of a fifth of label.dat that is held "
+            "out. A submission holds every node of label.dat.test."
+        )
+        return [note] if self.withheld else []
 
     @property
     def links(self) -> str | None:
