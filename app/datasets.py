@@ -6,9 +6,10 @@ from pathlib import Path
 import streamlit as st
 
 from app import state, text, visitors
-from hinormer.datasets.catalog import is_named, list_datasets, load_dataset, name_of
+from hinormer.datasets.catalog import is_named, list_datasets, load_dataset, name_of, pinned, source_name
 from hinormer.errors import DataError
 from hinormer.graph.graph import Graph
+from hinormer.graph.storage import graph_hash
 from hinormer.store import workspace
 from hinormer.store.imports import find_import, folded
 
@@ -33,6 +34,13 @@ class Choice:
     @property
     def name(self) -> str:
         return name_of(self.source)
+
+    @property
+    def pinned(self) -> str:
+        """For a command that is to train on what is chosen now, whenever it is run."""
+        if self.needs_download:
+            return self.source
+        return pinned(source_name(self.source, graph := self.load()), graph_hash(graph))
 
     def load(self) -> Graph:
         """The graph, kept in memory until its files change."""

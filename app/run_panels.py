@@ -95,12 +95,7 @@ def details(run: Run) -> None:
             )
             chart("confusion", plots.confusion(run.confusion()), with_row_names(run.confusion(), "label"))
     with st.expander("Settings, and how to repeat it"):
-        if spec.source:
-            st.code(
-                recipe.as_command(spec.source, spec.model, spec.preset, spec.overrides, spec.seed, spec.device),
-                "bash",
-                wrap_lines=True,
-            )
+        st.code(recipe.repeating(spec), "bash", wrap_lines=True)
         st.code(json.dumps(asdict(spec), indent=2), "json")
 
 
@@ -116,10 +111,13 @@ def importer() -> None:
         key = f"run to import {st.session_state.get('imported runs', 0)}"
         if file := st.file_uploader("A zip from Export, or from `hinormer export`", "zip", key=key):
             try:
-                state.remember("run", read_archive(file, file.name, visitors.current()).id)
+                run_id, restored = read_archive(file, file.name, visitors.current())
             except HinormerError as error:
                 text.notice(str(error), error=True)
                 return
+            state.remember("run", run_id)
+            if restored:
+                state.reopen_runs()
             st.session_state["imported runs"] = st.session_state.get("imported runs", 0) + 1
             st.rerun()
 

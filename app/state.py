@@ -63,3 +63,9 @@ def _computed(run_id: str, epochs: int, key: Hashable, _compute: Callable[[], An
 def computed(run: Run, key: Hashable, compute: Callable[[], _T]) -> _T:
     """An analysis of a run, done once."""
     return _computed(run.id, run.metrics["epochs"], key, compute)
+
+
+def reopen_runs() -> None:
+    """For when a run's files have been restored: what was loaded from the damaged ones must go."""
+    _run.clear()
+    _computed.clear()

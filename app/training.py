@@ -33,6 +33,7 @@ def submit(spec: Spec, owner: str | None = None) -> str:
 
 def _resume(run: Run) -> None:
     visitors.check(run.folder.owner)
+    run.check_same_code()
     queue.resubmit(run.folder, visitors.current())
     workers.ensure("training")
 

@@ -2,8 +2,8 @@
 
     python benchmarks/accuracy.py --preset default [--datasets dblp,imdb] [--seeds 5]
 
-It works in the current workspace, and reuses or resumes the runs that it finds there. With --health it prints no
-score, but counts the runs whose relation bias is constant or that never predict some class.
+It works in the current workspace, and reuses or resumes the runs there that have the same code and device. With
+--health it prints no score, but counts the runs whose relation bias is constant or that never predict some class.
 """
 
 import argparse
@@ -12,16 +12,19 @@ import numpy as np
 from measure import DATASETS, row
 
 import hinormer as hn
-from hinormer.catalog import find_method
-from hinormer.graph.storage import save_graph
+from hinormer.experiments.reuse import FinishedRuns
+from hinormer.jobs.hardware import hardware_for
+from hinormer.specs import describe_run
 
 
 def finished_run(graph, preset, seed):
-    wanted = save_graph(graph), seed, find_method("hinormer").settings.resolve(preset, graph.name, {}).model_dump()
+    spec = describe_run(graph, graph.name, "hinormer", preset, {}, seed, "auto")
+    if found := FinishedRuns(lambda: hardware_for(spec.device)).find(spec):
+        return hn.Run(found)
     for run in hn.runs():
-        if (run.spec.data_hash, run.spec.seed, run.spec.settings) == wanted:
-            return run if run.status == "finished" else run.resume(progress=False)
-    return hn.train(graph, preset=preset, seed=seed, progress=False)
+        if (run.spec.key, run.spec.device) == (spec.key, spec.device) and run.status in ("cancelled", "interrupted"):
+            return run.resume(progress=False)
+    return hn.Run.start(spec, progress=False)
 
 
 def main():

@@ -33,9 +33,10 @@ _sources: "WeakKeyDictionary[Graph, str]" = WeakKeyDictionary()
 def load(source: "Data", *, target: str | None = None, progress: bool = True) -> "Graph":
     """A data set by name, an HGB folder or zip by path, or a PyG `HeteroData`.
 
+    `NAME@HASH`, as in a run's command to repeat it, is the very graph that the run was trained on.
     `target` names the node type to classify, where several types of a `HeteroData` have labels.
     """
-    from hinormer.datasets.catalog import is_named, load_dataset
+    from hinormer.datasets.catalog import load_dataset, source_name
     from hinormer.graph.graph import Graph
 
     if isinstance(source, Graph):
@@ -43,8 +44,7 @@ def load(source: "Data", *, target: str | None = None, progress: bool = True) ->
     elif isinstance(source, str | Path):
         with ProgressBar(progress) as bar:
             graph = load_dataset(source, bar)
-        named = isinstance(source, str) and is_named(source)
-        _sources[graph] = graph.name if named else str(Path(source).expanduser().resolve())
+        _sources[graph] = source_name(source, graph)
     else:
         from hinormer.graph.pyg import from_pyg
 
@@ -226,12 +226,13 @@ def open_run(run_id: str) -> Run:
 
 
 def import_run(path: str | Path) -> Run:
-    """Add a run that `Run.export` wrote to the workspace. Nothing in the file is executed."""
-    from hinormer.archive import read_archive
+    """Add a run that `Run.export` wrote to the workspace. Nothing in the file is executed.
 
-    if not (path := Path(path).expanduser()).is_file():
-        raise DataError(f"There is no file {path}. Check the path.")
-    return Run(read_archive(path, path.name))
+    If the run is here already, its damaged files are restored.
+    """
+    from hinormer.archive import import_file
+
+    return open_run(import_file(Path(path)).id)
 
 
 def runs() -> list[Run]:

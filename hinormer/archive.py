@@ -1,5 +1,6 @@
 """A run as one zip file, with its graph. It holds JSON and safetensors only, so opening one executes nothing."""
 
+import filecmp
 import json
 import re
 import shutil
@@ -9,13 +10,13 @@ import zlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from pydantic import TypeAdapter
 
 from hinormer.catalog import METHODS
 from hinormer.errors import DataError, RunError
-from hinormer.graph.storage import graph_path, read_graph, save_graph
+from hinormer.graph.storage import graph_path, is_stored, read_graph, save_graph
 from hinormer.store import files, workspace
 from hinormer.store.records import HOST, Spec, Status
 from hinormer.store.runs import RunFolder
@@ -35,6 +36,12 @@ MAX_BYTES = 16 << 30
 _MOST_COMPRESSION = 50
 
 
+class Imported(NamedTuple):
+    id: str
+    restored: list[str]
+    """The files that were damaged or missing, of a run that the workspace already held."""
+
+
 def write_archive(run: RunFolder, file: Path | IO[bytes]) -> None:
     with run.claimed() as status:
         if run.metrics() is None:
@@ -50,13 +57,19 @@ def write_archive(run: RunFolder, file: Path | IO[bytes]) -> None:
                 archive.write(path, name)
 
 
-def read_archive(file: Path | IO[bytes], name: str, owner: str = HOST) -> RunFolder:
-    """Add the run to the workspace, under its own id where that is free. `name` is the file's, for messages."""
+def import_file(path: Path) -> Imported:
+    if not (path := path.expanduser()).is_file():
+        raise DataError(f"There is no file {path}. Check the path.")
+    return read_archive(path, path.name)
+
+
+def read_archive(file: Path | IO[bytes], name: str, owner: str = HOST) -> Imported:
+    """Add the run, under its own id where that is free, or mend it if it is here. `name` is for messages."""
     with tempfile.TemporaryDirectory(prefix=".", dir=workspace.folder("runs")) as scratch:
         (staged := RunFolder(Path(scratch) / "run")).path.mkdir()
         try:
             about = _unpack(file, name, staged.path)
-            spec = _checked(staged)
+            mended = _check(staged)
         except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, RuntimeError, EOFError) as error:
             raise DataError(
                 f"{name} is not an exported run, or is damaged. Export it again with `hinormer export`."
@@ -66,10 +79,52 @@ def read_archive(file: Path | IO[bytes], name: str, owner: str = HOST) -> RunFol
         staged.set_state(Status.FINISHED if about["finished"] else Status.CANCELLED)
         staged.set_owner(owner)
         wanted = RunFolder.named(about["id"])
-        with suppress(DataError):
-            if wanted.spec.created == spec.created and wanted.metrics() == staged.metrics():
-                return wanted
-        return RunFolder(staged.path.rename((RunFolder.fresh(spec.dataset) if wanted.path.exists() else wanted).path))
+        twins = [run for run in RunFolder.listed() if run.spec.created == staged.spec.created]
+        for run in (wanted, *twins):
+            if run.path.is_dir() and _is_same(run, staged):
+                damaged = _damaged(run, staged)
+                # A visitor's file, which may be doctored, changes no one else's run.
+                if not damaged or owner in (HOST, run.owner):
+                    _restore(run, staged, damaged)
+                    return Imported(run.id, [*damaged, *mended])
+        place = RunFolder.fresh(staged.spec.dataset) if wanted.path.exists() else wanted
+        return Imported(staged.path.rename(place.path).name, [])
+
+
+def _is_same(run: RunFolder, staged: RunFolder) -> bool:
+    """Whether nothing that can still be read tells it from the exported run, or shows that it has trained on since."""
+    with suppress(DataError):
+        if (run.spec.created, run.spec.data_hash) != (staged.spec.created, staged.spec.data_hash):
+            return False
+    with suppress(DataError):
+        if run.metrics() not in (None, staged.metrics()):
+            return False
+    with suppress(DataError):
+        if len(run.history()) > len(staged.history()):
+            return False
+    return not run.state().status.active
+
+
+def _damaged(run: RunFolder, staged: RunFolder) -> list[str]:
+    """One training wrote both, so any difference is damage, also where the file still opens."""
+    names = sorted(path.name for path in staged.path.iterdir() if path.name != "owner.json")
+    whole, _, _ = filecmp.cmpfiles(run.path, staged.path, names, shallow=False)
+    with suppress(DataError):  # only the run that was never moved knows its data's path
+        if replace(run.spec, source=staged.spec.source) == staged.spec:
+            whole.append(run.record_file.name)
+    return [name for name in names if name not in whole]
+
+
+def _restore(run: RunFolder, staged: RunFolder, names: list[str]) -> None:
+    if not names:
+        return
+    with run.claimed():
+        for name in names:
+            (staged.path / name).replace(run.path / name)
+        # Layouts, films and summaries may have been computed from the damage.
+        for path in run.path.glob("*.safetensors"):
+            if path.name not in (*_NEEDED, *_OPTIONAL):
+                path.unlink()
 
 
 def _unpack(file: Path | IO[bytes], name: str, folder: Path) -> dict:
@@ -90,8 +145,11 @@ def _unpack(file: Path | IO[bytes], name: str, folder: Path) -> dict:
     return about
 
 
-def _checked(run: RunFolder) -> Spec:
-    """Someone else wrote these files, and their values reach pages and generated code. This stores the graph."""
+def _check(run: RunFolder) -> list[str]:
+    """Someone else wrote these files, and their values reach pages and generated code.
+
+    This stores the graph, and returns its file's name unless the workspace already had it whole.
+    """
     spec = TypeAdapter(Spec).validate_python(vars(run.spec))
     words = [*spec.settings, *spec.overrides, spec.preset, spec.model.strip("+").replace("-", "_")]
     if not all(re.fullmatch(r"[\w+]{1,64}", word) for word in words):
@@ -106,5 +164,6 @@ def _checked(run: RunFolder) -> Spec:
     (run.path / _GRAPH).unlink()
     # Under the hash that it really has, and with no path of another machine.
     source = spec.source if spec.source == spec.dataset else None
-    run.set_spec(spec := replace(spec, data_hash=save_graph(graph), source=source))
-    return spec
+    lacking = [] if is_stored(graph) else [_GRAPH]
+    run.set_spec(replace(spec, data_hash=save_graph(graph), source=source))
+    return lacking

@@ -1,14 +1,12 @@
 """A run or a sweep as a Jupyter notebook that repeats it."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
-from hinormer.datasets.catalog import NAMES
-from hinormer.recipe import arguments
+from hinormer.recipe import arguments, data_of
 from hinormer.store.experiments import Plan
-from hinormer.store.records import Spec
+from hinormer.store.records import Spec, threads_in
 
 
 def _notebook(cells: Sequence[tuple[str, str]]) -> bytes:
@@ -33,19 +31,13 @@ def _notebook(cells: Sequence[tuple[str, str]]) -> bytes:
 
 
 def _loading(spec: Spec) -> str:
-    if spec.source in NAMES:
-        return f"graph = hn.load({spec.source!r})"
-    elsewhere = f"hn.load({spec.source!r})" if spec.source else "build or load the same graph"
-    return (
-        "# The very graph that was trained on, from the workspace. On another machine: "
-        f"{elsewhere}\ngraph = hn.open_graph({spec.data_hash!r})"
-    )
+    return f"graph = hn.load({data_of(spec)!r})"
 
 
 def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable: bool) -> bytes:
-    threads = re.search(r"(\d+) thread", (metrics or {}).get("device", ""))
+    threads = threads_in(metrics or {})
     setup = (
-        f"import torch\n\nimport hinormer as hn\n\ntorch.set_num_threads({threads[1]})  # as in the "
+        f"import torch\n\nimport hinormer as hn\n\ntorch.set_num_threads({threads})  # as in the "
         "original: another number rounds differently"
         if threads
         else "import hinormer as hn"

@@ -4,6 +4,8 @@ import shlex
 from typing import Any
 
 from hinormer.config import as_typed
+from hinormer.datasets.catalog import pinned
+from hinormer.store.records import Spec
 
 
 def _options(model: str, preset: str, seed: int, device: str) -> dict[str, Any]:
@@ -19,6 +21,16 @@ def as_command(source: str, model: str, preset: str, overrides: dict[str, Any], 
     for key, value in overrides.items():
         words += ["--set", f"{key}={as_typed(value)}"]
     return shlex.join(words)
+
+
+def data_of(spec: Spec) -> str:
+    """What loads the very graph that it was trained on."""
+    return pinned(spec.source or spec.dataset, spec.data_hash)
+
+
+def repeating(spec: Spec) -> str:
+    """The command that trains it again."""
+    return as_command(data_of(spec), spec.model, spec.preset, spec.overrides, spec.seed, spec.device)
 
 
 def arguments(model: str, preset: str, overrides: dict[str, Any], seed: int, device: str) -> str:

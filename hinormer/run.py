@@ -301,8 +301,14 @@ class Run:
     def resume(self, device: str | None = None, progress: bool = True) -> "Run":
         """Train on, here and now, from the last checkpoint."""
         with self.folder.claimed_to_resume():
+            self.check_same_code()
             self._train(device, progress)
         return self
+
+    def check_same_code(self) -> None:
+        from hinormer.specs import check_same_code
+
+        check_same_code(self.folder.title, self.spec, single_run=True)
 
     def _train(self, device: str | None, progress: bool) -> None:
         from hinormer.pipeline import execute

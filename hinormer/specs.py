@@ -1,7 +1,7 @@
 """From what a user asks for to a run's spec. No torch, so that finding a finished run is quick."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -13,7 +13,7 @@ from typing import Any
 import hinormer
 from hinormer.catalog import METHODS, Entry, find_method
 from hinormer.config import Settings, names_links
-from hinormer.errors import SettingsError, UnfitError
+from hinormer.errors import RunError, SettingsError, UnfitError
 from hinormer.graph.graph import Graph
 from hinormer.graph.links import find_links, link_choices, split_links
 from hinormer.graph.split import draw_split
@@ -24,6 +24,8 @@ MAX_SEED = 2**32 - 1
 
 # What decides the result of a run.
 _TRAINING_CODE = "config.py", "pipeline.py", "embeddings", "evaluation", "graph", "models", "nn", "training"
+_LIBRARIES = "torch", "torch-geometric", "numpy", "scipy", "scikit-learn"
+_OWN_MODEL = "own model"
 
 
 def describe_run(
@@ -99,9 +101,37 @@ def check_seed(seed: object) -> None:
 @cache
 def versions(entry: Entry) -> Mapping[str, str]:
     """The packages' versions and, as `code`, a hash of the source that trains this method."""
-    package, digest = Path(hinormer.__file__).parent, hashlib.sha256(entry.own_code.encode())
+    package, digest = Path(hinormer.__file__).parent, hashlib.sha256()
     for path in (package / name for name in _TRAINING_CODE):
         for file in sorted(path.rglob("*.py"), key=Path.as_posix) if path.is_dir() else [path]:
             digest.update(file.read_text(encoding="utf-8").encode())  # as text, so that line endings do not count
-    libraries = {name: metadata.version(name) for name in ("torch", "numpy", "scipy")}
-    return {"hinormer": hinormer.__version__, **libraries, "code": digest.hexdigest()[:12]}
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    own = {_OWN_MODEL: entry.own_code[:12]} if entry.own_code else {}
+    return {"hinormer": hinormer.__version__, **libraries, "code": digest.hexdigest()[:12], **own}
+
+
+def version_changes(spec: Spec, any_build: bool = False, ignored: Container[str] = ()) -> str:
+    """What is installed here that differs from the spec's, in words. Empty if nothing does."""
+
+    def compared(version: str) -> str:
+        # A CUDA build and a CPU build of one release differ after the plus.
+        return version.partition("+")[0] if any_build else version
+
+    return "; ".join(
+        f"{name} {here}, not {spec.versions.get(name, 'an unrecorded one')}"
+        for name, here in versions(find_method(spec.model)).items()
+        if name not in ignored and compared(here) != compared(spec.versions.get(name, ""))
+    )
+
+
+def check_same_code(title: str, spec: Spec, single_run: bool = False) -> None:
+    """Refuse to go on with what other code began.
+
+    A single run may move to another machine's build of torch, and to another process, in which even an unchanged model
+    of the user's own has another hash.
+    """
+    if changes := version_changes(spec, any_build=single_run, ignored=[_OWN_MODEL] * single_run):
+        raise RunError(
+            f"{title} was begun with another version of the code or its libraries, and results of the two must not "
+            f"be mixed. This is {changes}. Start it anew, or resume it with the versions that it had."
+        )

@@ -2,7 +2,7 @@ import streamlit as st
 
 from app import compare_panels, training
 from hinormer import api
-from hinormer.experiments.experiment import is_whole
+from hinormer.experiments.reuse import is_whole
 
 st.title("Compare", anchor=False)
 runs = [run for run in api.runs() if is_whole(run.folder)]

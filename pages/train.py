@@ -36,6 +36,6 @@ if chosen.choice:
         except HinormerError as error:
             text.notice(str(error), error=True)
         command, python = st.tabs(["As a command", "As Python"])
-        asked = chosen.choice.source, chosen.model, chosen.preset, overrides, seed, device
+        asked = chosen.choice.pinned, chosen.model, chosen.preset, overrides, seed, device
         command.code(recipe.as_command(*asked), "bash", wrap_lines=True)
         python.code(recipe.as_python(*asked), "python", wrap_lines=True)

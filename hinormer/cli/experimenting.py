@@ -241,7 +241,7 @@ def _show_reproduction(shown: "Reproduction", json: bool) -> None:
 
 
 def _show_search(shown: "Search", json: bool) -> None:
-    from hinormer.recipe import as_command
+    from hinormer.recipe import as_command, data_of
 
     best, base = shown.best_trial(), shown.plan.base
     if json:
@@ -254,7 +254,5 @@ def _show_search(shown: "Search", json: bool) -> None:
         say("Importance: " + ", ".join(f"{key} {share:.0%}" for key, share in shares.items()))
     if best:
         say(f"The best is trial {best['trial']}. Chosen among many, its score is optimistic: check it with new seeds.")
-        command = as_command(
-            base.source or base.dataset, base.model, base.preset, shown.best, base.seed + 1, base.device
-        )
+        command = as_command(data_of(base), base.model, base.preset, shown.best, base.seed + 1, base.device)
         say(f"Train with the best: {command} --repeat 3")

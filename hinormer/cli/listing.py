@@ -78,7 +78,7 @@ def runs(json: Json = False) -> None:
 def show(job_id: JobId, json: Json = False) -> None:
     """Show a run's settings and scores, or an experiment's table."""
     from hinormer.api import open_any
-    from hinormer.recipe import as_command
+    from hinormer.recipe import repeating
     from hinormer.run import Run
 
     if not isinstance(run := open_any(job_id), Run):
@@ -91,8 +91,7 @@ def show(job_id: JobId, json: Json = False) -> None:
     what = f"{spec.model} ({spec.preset}) on {spec.dataset}, seed {spec.seed}"
     say(f"{run.id}: {what}, {summary['status']}. {summary['message']}".rstrip())
     say("Settings: " + ", ".join(f"{key}={value}" for key, value in spec.settings.items()))
-    if spec.source:
-        say("Repeat it: " + as_command(spec.source, spec.model, spec.preset, spec.overrides, spec.seed, spec.device))
+    say(f"Repeat it: {repeating(spec)}")
     if metrics:
         say(
             f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}; "

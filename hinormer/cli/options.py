@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from hinormer.store.records import Spec
 
 DEVICE_HELP = "auto, cpu, cuda or cuda:N."
-Dataset = Annotated[str, typer.Argument(help="A name from `hinormer datasets`, or an HGB folder or zip.")]
+Dataset = Annotated[
+    str, typer.Argument(help="A name from `hinormer datasets`, or an HGB folder or zip. @HASH pins it.")
+]
 Model = Annotated[str, typer.Option(help="A name from `hinormer models`.")]
 Preset = Annotated[str, typer.Option(help="default, paper or best.")]
 Seed = Annotated[int, typer.Option(help="The first seed.")]
@@ -52,10 +54,11 @@ def read_spec(dataset: str, model: str, preset: str, overrides: dict[str, Any], 
         preset.strip().lower(), dataset, {k: v for k, v in overrides.items() if k != "links" or settings.takes(k)}
     )
     graph = api.load(dataset)
-    if (record := find_import(dataset)) is not None:
+    spec = describe_run(graph, api.source_of(graph), model, preset, overrides, seed, device)
+    if (record := find_import(spec.dataset)) and record.data_hash == spec.data_hash:
         for line in record.giveaways:
             say(f"Warning: {line}", to_stderr=True)
-    return describe_run(graph, api.source_of(graph), model, preset, overrides, seed, device)
+    return spec
 
 
 @contextmanager

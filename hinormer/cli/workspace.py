@@ -23,11 +23,15 @@ def export(
 
 
 def import_run(file: Annotated[Path, typer.Argument(metavar="FILE.zip")], json: Json = False) -> None:
-    """Add an exported run to this workspace."""
-    from hinormer import api
+    """Add an exported run to this workspace, or restore its damaged files."""
+    from hinormer.api import open_run
+    from hinormer.archive import import_file
 
-    run = api.import_run(file)
-    print_json(run.summary()) if json else say(f"Imported as {run.id}.")
+    run_id, restored = import_file(file)
+    if json:
+        print_json(open_run(run_id).summary() | {"restored": restored})
+    else:
+        say(f"Imported as {run_id}." + f" It was here, but damaged. Restored {', '.join(restored)}." * bool(restored))
 
 
 def clean(json: Json = False) -> None:

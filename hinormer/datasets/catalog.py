@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from hinormer.datasets.benchmarks import BENCHMARKS
 from hinormer.datasets.hgb import hgb_name, read_hgb
 from hinormer.errors import DataError, unknown
 from hinormer.graph.graph import Graph
-from hinormer.graph.storage import graph_path, open_graph, save_graph
+from hinormer.graph.storage import graph_hash, open_graph, save_graph
 from hinormer.progress import Progress, silent
 from hinormer.store import files, workspace
 from hinormer.store.imports import find_import, list_imports
@@ -49,7 +50,9 @@ def check_name(name: str) -> str:
 
 
 def load_dataset(source: str | Path, progress: Progress = silent) -> Graph:
-    """A built-in or imported data set, by its name in any letter case, or an HGB folder or zip."""
+    """A built-in or imported data set, by its name in any letter case, or an HGB folder or zip. Each may be pinned."""
+    if pin := _pin_in(source):
+        return _load_pinned(*pin, progress)
     name = source.strip().lower() if isinstance(source, str) else None
     if name == "demo":
         return demo.generate_demo()
@@ -65,6 +68,46 @@ def load_dataset(source: str | Path, progress: Progress = silent) -> Graph:
     if path.suffix or len(path.parts) > 1:
         raise DataError(f"There is no file or folder {path}. Check the path, or choose from: {', '.join(names)}.")
     raise DataError(unknown("data set", str(source), names) + " Or give the path of an HGB folder or zip.")
+
+
+def pinned(source: str, data_hash: str) -> str:
+    """`SOURCE@HASH`, which loads that very graph or nothing, whatever becomes of the name or the path's files."""
+    if source in NAMES and _built_in_hash(source) == data_hash:
+        return source  # nothing else can take its name
+    return f"{source.lstrip('-')}@{data_hash}"  # a command would take a leading hyphen for an option
+
+
+def source_name(source: str | Path, graph: Graph) -> str:
+    """What to record as the source of a graph that was loaded from `source`, so that it holds in any folder."""
+    if pin := _pin_in(source):
+        return pin[0]
+    return graph.name if isinstance(source, str) and is_named(source) else str(Path(source).expanduser().resolve())
+
+
+def _pin_in(source: str | Path) -> tuple[str, str] | None:
+    match = re.fullmatch(r"(?s)(.*)@([0-9a-f]{24})", source.strip()) if isinstance(source, str) else None
+    return (match[1], match[2]) if match else None
+
+
+def _load_pinned(source: str, data_hash: str, progress: Progress) -> Graph:
+    """From the workspace or, as on another machine, from a source that still gives the same graph."""
+    with suppress(DataError):
+        return open_graph(data_hash)
+    with suppress(DataError):
+        if graph_hash(graph := load_dataset(source, progress)) == data_hash:
+            return graph
+    raise DataError(
+        f"The data {data_hash} is not in this workspace, and '{source}' is missing or now holds other data. Bring it "
+        f"here with `hinormer export` and `hinormer import-run`, or leave out @{data_hash} to use today's data."
+    )
+
+
+def _built_in_hash(name: str) -> str | None:
+    if name == "demo":
+        return graph_hash(demo.generate_demo())
+    with suppress(DataError):
+        return files.read_json(_pointer(name))["data_hash"]
+    return None
 
 
 def name_for_file(file_name: str) -> str:
@@ -88,13 +131,9 @@ def _pointer(name: str) -> Path:
 
 
 def _cached(name: str, progress: Progress) -> Graph:
-    data_hash = None
-    try:
-        data_hash = files.read_json(_pointer(name))["data_hash"]
-        return open_graph(data_hash)
-    except DataError:  # not cached yet, or damaged: either way it can be built again
-        graph = BENCHMARKS[name].build(name, progress)
-    if data_hash:
-        graph_path(data_hash).unlink(missing_ok=True)
+    with suppress(DataError):  # a damaged one is built again
+        if data_hash := _built_in_hash(name):
+            return open_graph(data_hash)
+    graph = BENCHMARKS[name].build(name, progress)
     files.write_json(_pointer(name), {"data_hash": save_graph(graph)})
     return graph

@@ -1,18 +1,20 @@
 """How long a plan will take: each method's rough cost of an epoch, scaled by what runs here have taken."""
 
-import re
 import statistics
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from hinormer.catalog import find_method
-from hinormer.experiments.experiment import finished_runs
+from hinormer.errors import DeviceError
+from hinormer.experiments.experiment import reusable_runs
 from hinormer.experiments.sweep import wanted_specs
 from hinormer.graph.graph import Graph
 from hinormer.graph.storage import open_graph
+from hinormer.jobs.pool import LocalPool
 from hinormer.jobs.processes import chosen_threads, usable_cores
 from hinormer.store.experiments import Plan
-from hinormer.store.records import Spec
+from hinormer.store.records import Spec, threads_in
 from hinormer.store.runs import RunFolder
 
 _SECONDS_TO_START = 2
@@ -48,13 +50,20 @@ def duration(seconds: float) -> str:
 
 def estimate(plan: Plan) -> Estimate:
     """For this machine. Until it has trained that model on that data, the guess is for a fast CPU."""
-    finished, wanted = finished_runs(), wanted_specs(plan)
-    missing = [plan.base] * plan.trials or [spec for key, spec in wanted.items() if key not in finished]
+    pool = LocalPool()  # it starts no process until it trains
+
+    def hardware() -> set[str]:
+        with suppress(DeviceError):  # a cluster may have the device, and otherwise training says what is wrong
+            return pool.hardware(plan.base.device)
+        return set()
+
+    finished, wanted = reusable_runs(plan, pool, hardware), wanted_specs(plan)
+    missing = [plan.base] * plan.trials or [spec for spec in wanted.values() if not finished.find(spec)]
     if not missing:
         return Estimate(0, len(wanted), 0)
     graphs = {data_hash: open_graph(data_hash) for data_hash in {spec.data_hash for spec in missing}}
     paces = {
-        group: _pace(graphs[group[0]], [run for run in finished.values() if _group(run.spec) == group])
+        group: _pace(graphs[group[0]], [run for run in finished.runs if _group(run.spec) == group])
         for group in map(_group, missing)
     }
     seconds = []
@@ -83,7 +92,7 @@ def _pace(graph: Graph, runs: Iterable[RunFolder]) -> tuple[float, float | None]
     speeds, epochs = [], []
     for run in list(runs)[:_RECENT_RUNS]:
         if metrics := run.metrics():
-            threads = int(match[1]) if (match := re.search(r"(\d+) thread", metrics["device"])) else 1
+            threads = threads_in(metrics) or 1
             speeds.append(metrics["seconds_per_epoch"] * threads**_GAIN_FROM_THREADS / _epoch_cost(graph, run.spec))
             if metrics["epochs"] < run.spec.settings["epochs"]:
                 epochs.append(metrics["epochs"])

@@ -1,22 +1,20 @@
 """What sweeps and searches share: they are stored, and can be queued, stopped and resumed."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from hinormer.cards import card
-from hinormer.catalog import find_method
-from hinormer.errors import HinormerError, RunError
+from hinormer.errors import RunError
+from hinormer.experiments.reuse import FinishedRuns
 from hinormer.jobs import queue
 from hinormer.jobs.pool import LocalPool, Pool
 from hinormer.progress import Progress, silent
 from hinormer.progress_bar import ProgressBar
 from hinormer.run import Run
-from hinormer.specs import versions
+from hinormer.specs import check_same_code
 from hinormer.store.experiments import ExperimentFolder, Plan
 from hinormer.store.records import HOST, Status
-from hinormer.store.runs import RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,15 +30,8 @@ def open_pool(cluster: str | None) -> Pool:
     return ClusterPool(cluster)
 
 
-def finished_runs() -> dict[str, RunFolder]:
-    """The workspace's finished runs, by `Spec.key`. Of twins, the oldest."""
-    return {run.spec.key: run for run in RunFolder.listed() if is_whole(run)}
-
-
-def is_whole(run: RunFolder) -> bool:
-    with suppress(HinormerError):
-        return run.state().status is Status.FINISHED and run.metrics() is not None and run.outputs_file.exists()
-    return False
+def reusable_runs(plan: Plan, pool: Pool, hardware: Callable[[], set[str]]) -> FinishedRuns:
+    return FinishedRuns(hardware, pool.threads_per_run(1) if plan.kind == "timing" else None)
 
 
 class Experiment:
@@ -94,8 +85,8 @@ class Experiment:
         """The first cause, where runs have failed and none has finished."""
         raise NotImplementedError
 
-    def _work(self, pool: Callable[[], Pool], device: str, on_done: Callable[[], None]) -> None:
-        """Train what is missing. `pool` is called only if something is."""
+    def _work(self, pool: Pool, device: str, on_done: Callable[[], None]) -> None:
+        """Train what is missing."""
         raise NotImplementedError
 
     def summary(self) -> dict[str, Any]:
@@ -104,11 +95,13 @@ class Experiment:
         about = {"id": self.id, "kind": self.plan.kind, "title": self.title, "status": self.status}
         return about | {"done": done, "runs": total, "created": self.plan.created}
 
-    def execute(self, pool: Callable[[], Pool], device: str | None = None, progress: Progress = silent) -> None:
+    def execute(self, pool: Pool, device: str | None = None, progress: Progress = silent) -> None:
         """Train an experiment that the caller has claimed, and record how it ends."""
         self.folder.set_state(Status.RUNNING)
         try:
-            self._work(pool, device or self.plan.base.device, lambda: progress(self.id, *self.counts()))
+            self._work(
+                pool, (device or self.plan.base.device).strip().lower(), lambda: progress(self.id, *self.counts())
+            )
             done, total = self.counts()
             self.folder.set_state(Status.FINISHED if done >= total else Status.CANCELLED)
         except KeyboardInterrupt:
@@ -122,25 +115,20 @@ class Experiment:
 
     def resume(self, device: str | None = None, cluster: str | None = None, progress: bool = True) -> Self:
         """Train what is missing, here and now. A sweep also tries its failed points again."""
-        self._check_same_code()
-        with self.folder.claimed_to_resume(), ExitStack() as stack:
-            bar = stack.enter_context(ProgressBar(progress))
-            self.execute(lambda: stack.enter_context(open_pool(cluster)), device, bar)
+        self.check_same_code()
+        with self.folder.claimed_to_resume(), ProgressBar(progress) as bar, open_pool(cluster) as pool:
+            self.execute(pool, device, bar)
         return self
 
     def submit(self, by: str = HOST) -> Self:
         """Leave what is missing to the app's worker."""
-        self._check_same_code()
+        self.check_same_code()
         queue.resubmit(self.folder, by)
         return self
 
-    def _check_same_code(self) -> None:
+    def check_same_code(self) -> None:
         for spec in (self.plan.base, *(point.spec for point in self.plan.points)):
-            if spec.versions != versions(find_method(spec.model)):
-                raise RunError(
-                    f"{self.folder.title} was begun with another version of the code or its libraries, and results "
-                    "of the two must not be mixed. Start it anew."
-                )
+            check_same_code(self.folder.title, spec)
 
     def cancel(self) -> None:
         """Stop after the current epochs. It can be resumed."""

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -17,8 +17,9 @@ from optuna.trial import FrozenTrial, Trial, TrialState
 from hinormer.catalog import find_method
 from hinormer.config import is_number
 from hinormer.errors import RunError, SettingsError
-from hinormer.experiments.experiment import MAX_RUNS, Experiment, finished_runs, is_whole
+from hinormer.experiments.experiment import MAX_RUNS, Experiment
 from hinormer.experiments.grids import check_apart, describe, read_values
+from hinormer.experiments.reuse import FinishedRuns, is_whole
 from hinormer.jobs.pool import Pool, Train
 from hinormer.run import Run
 from hinormer.specs import changed, check_seed, versions
@@ -191,14 +192,14 @@ class Search(Experiment):
     def widen(self, trials: int) -> Self:
         """Raise the number of trials. `resume()` then runs them."""
         _check_trials(trials)
-        self._check_same_code()
+        self.check_same_code()
         with self.folder.claimed():
             self.plan = replace(self.plan, trials=max(trials, self.plan.trials))
             self.folder.set_plan(self.plan)
             self.folder.set_state(Status.CANCELLED)
         return self
 
-    def _work(self, pool: Callable[[], Pool], device: str, on_done: Callable[[], None]) -> None:
+    def _work(self, pool: Pool, device: str, on_done: Callable[[], None]) -> None:
         self.plan = plan = self.folder.plan()
         longest = min(plan.base.settings["epochs"], 2 * plan.base.settings["patience"])
         # Seeded by the trials so far too, or a resumed search would draw its first ones again.
@@ -216,18 +217,18 @@ class Search(Experiment):
             else CategoricalDistribution(range(len(values)))
             for key, values in plan.vary.items()
         }
-        finished, asking = finished_runs(), threading.Lock()
+        finished, asking = FinishedRuns(partial(pool.hardware, device)), threading.Lock()
 
         def try_one(train: Train) -> None:
             with asking:
                 trial = study.ask(places)
-            self._try(study, trial, train, finished)
+            self._try(study, trial, train, finished, device)
 
         if left := plan.trials - self.counts()[0]:
             on_done()
-            pool().run([try_one] * left, device, plan.trials, on_done, self.folder.cancel_file.exists)
+            pool.run([try_one] * left, device, plan.trials, on_done, self.folder.cancel_file.exists)
 
-    def _try(self, study: optuna.Study, trial: Trial, train: Train, finished: dict[str, RunFolder]) -> None:
+    def _try(self, study: optuna.Study, trial: Trial, train: Train, finished: FinishedRuns, device: str) -> None:
         metric, reported, pruned = self.plan.score_key, 0, False
         column = self.plan.base.history_columns.index(f"validation_{metric}")
 
@@ -239,12 +240,12 @@ class Search(Experiment):
             return not pruned
 
         try:
-            spec = changed(self.plan.base, self._settings_of(trial))
+            spec = replace(changed(self.plan.base, self._settings_of(trial)), device=device)
         except SettingsError as error:
             trial.set_user_attr("message", str(error))
             study.tell(trial, state=TrialState.FAIL)
             return
-        if (run := finished.get(spec.key)) and run.path.exists():
+        if run := finished.find(spec):
             for epoch in run.history():
                 trial.report(epoch[column], epoch.epoch)
         else:
@@ -253,7 +254,7 @@ class Search(Experiment):
 
         state = run.state()
         if state.status is Status.FINISHED:
-            finished[spec.key] = run
+            finished.add(run)
             trial.set_user_attr("run", run.id)
             study.tell(trial, Run(run).metrics["validation"][metric])
         elif state.status is Status.FAILED:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from hinormer.errors import HinormerError, RunError
 from hinormer.experiments import grids
-from hinormer.experiments.experiment import Experiment, finished_runs, is_whole
+from hinormer.experiments.experiment import Experiment, reusable_runs
+from hinormer.experiments.reuse import is_whole
 from hinormer.jobs.pool import Pool, Train
 from hinormer.run import Run
 from hinormer.store.experiments import ExperimentFolder, Plan
@@ -243,7 +244,7 @@ class Sweep(Experiment):
 
     def widen(self, vary: grids.Vary | None = None, repeat: int | None = None) -> Self:
         """Add values, settings or seeds. `resume()` then trains what is new."""
-        self._check_same_code()
+        self.check_same_code()
         with self.folder.claimed():
             self.folder.set_plan(grids.widened(self.folder.plan(), vary or {}, repeat))
             self.folder.set_state(Status.CANCELLED)
@@ -255,18 +256,25 @@ class Sweep(Experiment):
         for name in ("plan", "_designs"):
             vars(self).pop(name, None)
 
-    def _work(self, pool: Callable[[], Pool], device: str, on_done: Callable[[], None]) -> None:
+    def _work(self, pool: Pool, device: str, on_done: Callable[[], None]) -> None:
         self._reread()  # someone else may have widened it
-        wanted, finished, run_ids = wanted_specs(self.plan), finished_runs(), self.folder.run_ids()
+        wanted, run_ids, timed = wanted_specs(self.plan), self.folder.run_ids(), self.plan.kind == "timing"
+        reusable = reusable_runs(self.plan, pool, partial(pool.hardware, device))
+        own = {key: run_id for key, run_id in run_ids.items() if is_whole(RunFolder.named(run_id))}
+        # Asked to go on with another device, it keeps its scores. It never keeps another device's times.
+        finished = dict(own) if device != self.plan.base.device and not timed else {}
+        finished |= {
+            key: run.id for key, spec in wanted.items() if key not in finished and (run := reusable.find(spec))
+        }
         missing = [key for key in wanted if key not in finished]
-        run_ids |= {key: finished[key].id for key in wanted if key in finished}
+        run_ids = {key: run_id for key, run_id in run_ids.items() if key not in own and not timed} | finished
         self.folder.set_run_ids(run_ids)
         recording = threading.Lock()
 
         def train_cell(key: str, train: Train) -> None:
             if key in run_ids and _resume(RunFolder.named(run_ids[key]), train):
                 return
-            with RunFolder.created(replace(wanted[key], created=now())) as run:
+            with RunFolder.created(replace(wanted[key], device=device, created=now())) as run:
                 with recording:
                     run_ids[key] = run.id
                     self.folder.set_run_ids(run_ids)
@@ -275,7 +283,7 @@ class Sweep(Experiment):
         if missing:
             on_done()
             tasks, stop = [partial(train_cell, key) for key in missing], self.folder.cancel_file.exists
-            pool().run(tasks, device, len(wanted), on_done, stop, alone=self.plan.kind == "timing")
+            pool.run(tasks, device, len(wanted), on_done, stop, alone=timed)
 
 
 def _resume(run: RunFolder, train: Train) -> bool:

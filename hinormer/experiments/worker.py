@@ -30,7 +30,9 @@ def _serve(folder: ExperimentFolder, pool: LocalPool) -> None:
     with suppress(RunError), folder.claimed() as status:
         try:
             if status is Status.QUEUED:
-                experiment_in(folder).execute(lambda: pool)
+                experiment = experiment_in(folder)
+                experiment.check_same_code()  # it may have waited through an upgrade
+                experiment.execute(pool)
         except Exception as error:
             _log.exception("%s failed", folder.title)
             folder.fail(error)

@@ -4,7 +4,7 @@ import hashlib
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +20,7 @@ _SPARSE_PARTS = ("data", "indices", "indptr")
 # Runs on one graph share the object, and with it everything that is computed from it.
 _hashes: WeakKeyDictionary[Graph, str] = WeakKeyDictionary()
 _open: WeakValueDictionary[str, Graph] = WeakValueDictionary()
+_compared: WeakSet[Graph] = WeakSet()
 # The last one is kept alive, so that the next run on it finds its preprocessing done.
 _latest: deque[Graph] = deque(maxlen=1)
 
@@ -28,19 +29,42 @@ def graph_path(data_hash: str) -> Path:
     return workspace.folder("graphs") / f"{data_hash}.safetensors"
 
 
-def save_graph(graph: Graph) -> str:
-    """Store the graph unless it is there already, and return its hash."""
-    if graph not in _hashes or not _is_stored(_hashes[graph]):
-        arrays = _encode(graph)
+def graph_hash(graph: Graph) -> str:
+    if graph not in _hashes:
         digest = hashlib.sha256()
-        for name, array in arrays.items():
+        for name, array in _encode(graph).items():
             digest.update(f"{name}{array.dtype}{array.shape}".encode())
             digest.update(np.ascontiguousarray(array).ravel().data)
         _hashes[graph] = digest.hexdigest()[:24]
-        if not _is_stored(_hashes[graph]):
-            files.write_arrays(graph_path(_hashes[graph]), arrays)
-    _latest.append(_open.setdefault(_hashes[graph], graph))
     return _hashes[graph]
+
+
+def save_graph(graph: Graph) -> str:
+    """Store the graph unless it is there already and whole, and return its hash."""
+    if not is_stored(graph):
+        files.write_arrays(graph_path(graph_hash(graph)), _encode(graph))
+        _open[graph_hash(graph)] = graph  # the one that is open may have come from a damaged file
+    _compared.add(graph)
+    _latest.append(_open.setdefault(graph_hash(graph), graph))
+    return graph_hash(graph)
+
+
+def is_stored(graph: Graph) -> bool:
+    """Damage need not show in a file's header, so each new graph is compared with all of the file, once."""
+    path = graph_path(graph_hash(graph))
+    with suppress(DataError):
+        names = files.array_names(path)
+        if graph in _compared:
+            return bool(names)
+        arrays = _encode(graph)
+        return set(names) == set(arrays) and all(
+            _content(files.read_arrays(path, [name])[name]) == _content(array) for name, array in arrays.items()
+        )
+    return False
+
+
+def _content(array: np.ndarray) -> tuple[np.dtype, tuple[int, ...], bytes]:
+    return array.dtype, array.shape, array.tobytes()
 
 
 def open_graph(data_hash: str) -> Graph:
@@ -48,6 +72,7 @@ def open_graph(data_hash: str) -> Graph:
     if graph is None:
         graph = _open[data_hash] = read_graph(graph_path(data_hash))
         _hashes[graph] = data_hash
+        _compared.add(graph)
     _latest.append(graph)
     return graph
 
@@ -55,12 +80,6 @@ def open_graph(data_hash: str) -> Graph:
 def read_graph(path: Path) -> Graph:
     with files.reading(path):
         return _decode(files.read_arrays(path))
-
-
-def _is_stored(data_hash: str) -> bool:
-    with suppress(DataError):
-        return bool(files.array_names(graph_path(data_hash)))
-    return False
 
 
 def _encode(graph: Graph) -> files.Arrays:

@@ -12,11 +12,11 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from hinormer import plugins
-from hinormer.catalog import find_method
 from hinormer.errors import DeviceError, HinormerError, RunError
 from hinormer.graph.storage import graph_path
+from hinormer.jobs.hardware import hardware_for
 from hinormer.jobs.pool import LocalPool, Pool
-from hinormer.specs import versions
+from hinormer.specs import version_changes
 from hinormer.store import files
 from hinormer.store.records import Epoch
 from hinormer.store.runs import RunFolder
@@ -53,6 +53,11 @@ class ClusterPool(Pool):
     def __exit__(self, *_: object) -> None:
         self.client.close()
         super().__exit__()
+
+    def hardware(self, device: str) -> set[str]:
+        """A worker that lacks the device fails its own runs, and does not count here."""
+        answers = self.client.run(hardware_for, device, on_error="ignore")
+        return {name for names in answers.values() for name in names}
 
     def width(self, device: str, threads: int) -> int:
         return max(1, sum(self.client.nthreads().values()))
@@ -156,8 +161,5 @@ def _train_there(
 
 
 def _check_same_code(run: RunFolder, address: str) -> None:
-    for name, here in versions(find_method(run.spec.model)).items():
-        wanted = run.spec.versions.get(name, "")
-        # A CUDA build and a CPU build of one release differ after the plus.
-        if here.partition("+")[0] != wanted.partition("+")[0]:
-            raise RunError(f"The worker {address} has {name} {here}, not {wanted}. Install the same on every machine.")
+    if changes := version_changes(run.spec, any_build=True):
+        raise RunError(f"The worker {address} has {changes}. Install the same on every machine.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from hinormer.errors import RunError
+from hinormer.jobs.hardware import hardware_for
 from hinormer.jobs.lane import Lane
 from hinormer.jobs.processes import chosen_threads, usable_cores
 from hinormer.store.records import Epoch, Status
@@ -36,6 +37,10 @@ class Pool:
 
     def threads_per_run(self, planned: int) -> int:
         return chosen_threads() or 1
+
+    def hardware(self, device: str) -> set[str]:
+        """What its runs would train on."""
+        return hardware_for(device)
 
     def width(self, device: str, threads: int) -> int:
         """How many runs can train at once."""

@@ -30,6 +30,7 @@ def _train_one() -> bool:
     """Train the next queued run or, failing that, record a film. False if there is none."""
     from hinormer import pipeline
     from hinormer.jobs import films
+    from hinormer.specs import check_same_code
 
     for run in queue.waiting(RunFolder):
         if not run.path.exists():
@@ -43,6 +44,8 @@ def _train_one() -> bool:
 
             try:
                 if status is Status.QUEUED:
+                    if run.checkpoint_file.exists():  # it may have waited through an upgrade
+                        check_same_code(run.title, run.spec, single_run=True)
                     pipeline.execute(run, pause=turn_is_over)
             except Exception as error:
                 _log.exception("Run %s failed", run.id)

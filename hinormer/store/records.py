@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from hinormer.errors import SettingsError, unknown
 
 FORMAT_VERSION = 1
 NO_LINKS = "none"
+CPU = "CPU"
 HOST = "host"
 """The owner of everything that no visitor of a shared app started."""
 
@@ -23,6 +25,11 @@ SCORE_NAMES = CLASS_SCORES | LINK_SCORES | {"ap": "AP", "mrr": "MRR"}
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def threads_in(metrics: Mapping[str, Any]) -> int | None:
+    """How many threads of the CPU a run had. None for a run on a GPU."""
+    return int(match[1]) if (match := re.search(r"(\d+) thread", metrics.get("device", ""))) else None
 
 
 class Status(StrEnum):
@@ -115,7 +122,7 @@ class Spec:
 
     @property
     def key(self) -> str:
-        """Equal for runs of which one can stand in for the other."""
+        """Equal for runs of which one can stand in for the other, if they have the same hardware."""
         return f"{self.design}-{self.seed}"
 
 

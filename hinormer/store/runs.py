@@ -39,6 +39,7 @@ class RunFolder(JobFolder):
 
     def set_spec(self, spec: Spec) -> None:
         files.write_json(self.record_file, asdict(spec))
+        self.spec = spec
 
     @property
     def created_at(self) -> str:

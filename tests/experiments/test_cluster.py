@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import hinormer as hn
+from hinormer import specs
 from hinormer.errors import DeviceError, RunError
 from hinormer.store.runs import RunFolder
 
@@ -88,6 +89,6 @@ def test_no_scheduler_gets_a_clear_message(home, small, monkeypatch):
 
 
 def test_a_worker_with_other_code_refuses(run, monkeypatch):
-    monkeypatch.setattr(cluster, "versions", lambda entry: run.spec.versions | {"code": "other"})
+    monkeypatch.setattr(specs, "versions", lambda entry: run.spec.versions | {"code": "other"})
     with pytest.raises(RunError, match="has code other"):
         cluster._check_same_code(run.folder, "there")

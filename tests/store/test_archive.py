@@ -7,6 +7,8 @@ import zipfile
 import pytest
 
 import hinormer as hn
+from hinormer.archive import read_archive
+from hinormer.graph.storage import graph_path
 from hinormer.training.loop import infer
 
 
@@ -78,3 +80,48 @@ def test_a_newer_damaged_or_doctored_file_is_refused_and_leaves_no_run(exported,
     with pytest.raises(hn.HinormerError, match=message):
         hn.import_run(rewritten(exported[0], tmp_path, change))
     assert not list(home.glob("runs/*"))
+
+
+def flip_a_bit(path):
+    """The file still opens."""
+    content = bytearray(path.read_bytes())
+    content[len(content) * 3 // 4] ^= 1
+    path.write_bytes(content)
+
+
+DAMAGE = {"cut": lambda path: path.write_bytes(path.read_bytes()[:9]), "gone": lambda path: path.unlink()}
+ARRAYS = ("weights.safetensors", "outputs.safetensors", "prepared.safetensors", "graph.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        *(
+            (name, how)
+            for name in (*ARRAYS, "spec.json", "metrics.json", "history.json", "status.json")
+            for how in DAMAGE
+        ),
+        *((name, "flipped") for name in ARRAYS),
+    ],
+)
+def test_importing_over_a_damaged_run_restores_it(exported, home, command, name, damage):
+    run = hn.import_run(exported[0])
+    path = graph_path(run.spec.data_hash) if name == "graph.safetensors" else run.folder.path / name
+    whole = path.read_bytes()
+    DAMAGE.get(damage, flip_a_bit)(path)
+    assert command("import-run", exported[0]) == f"Imported as {run.id}. It was here, but damaged. Restored {name}.\n"
+    assert path.read_bytes() == whole
+    assert [(each.id, each.predictions().equals(exported[2])) for each in hn.runs()] == [(run.id, True)]
+    assert command("import-run", exported[0], "--json")["restored"] == []
+
+
+def test_an_import_undoes_no_training_and_changes_no_one_elses_run(exported, home, tmp_path):
+    run = hn.import_run(exported[0])
+    flip_a_bit(run.folder.weights_file)
+    flipped = run.folder.weights_file.read_bytes()
+    visitors_own = read_archive(exported[0], "sent.zip", "a visitor").id
+    assert (visitors_own != run.id, run.folder.weights_file.read_bytes()) == (True, flipped)
+
+    run.folder.set_history(longer := run.folder.history() * 2)
+    assert hn.import_run(exported[0]).id == visitors_own
+    assert (run.folder.history(), run.folder.weights_file.read_bytes()) == (longer, flipped)

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,8 @@ import pandas as pd
 import pytest
 
 import hinormer as hn
+from hinormer import specs
+from hinormer.catalog import find_method
 from hinormer.store import files
 from hinormer.training.loop import infer
 
@@ -49,7 +52,13 @@ def test_a_workspace_of_format_version_1_opens_to_the_same_predictions(home):
         results = run.results
         np.testing.assert_allclose(infer(results.model, np.arange(len(results.logits)))[0], results.logits, atol=2e-3)
         assert len(run.history()) == run.metrics["epochs"]
-        assert run.status == "finished" or run.resume(progress=False).metrics["epochs"] == run.settings["epochs"]
+
+    (stopped,) = (run for run in runs if run.status == "cancelled")
+    with pytest.raises(hn.HinormerError, match="another version of the code"):
+        stopped.resume()
+    # Its checkpoint can still be read.
+    stopped.folder.set_spec(replace(stopped.spec, versions=dict(specs.versions(find_method("hinormer")))))
+    assert stopped.resume(progress=False).metrics["epochs"] == stopped.settings["epochs"]
 
 
 def test_its_import_experiments_links_and_exported_run_open_too(home):
