@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -99,6 +100,11 @@ def test_a_run_of_ones_own_model_opens_without_it_and_an_edit_is_other_code(home
     first = hn.train(small, "mean", epochs=3, progress=False)
     hn.register_model("mean", Twice)
     assert hn.train(small, "mean", epochs=3, progress=False).spec.key != first.spec.key
+    # Pickled classes hash anew in each process, so that hash cannot bar a resume.
+    hn.register_model("mean", registered)
+    first.folder.set_spec(replace(first.spec, versions=first.spec.versions | {"own model": "another process's"}))
+    first.folder.set_state("cancelled")
+    assert first.resume(progress=False).status == "finished"
     for name, model in (("hinormer", Twice), ("My Model", Twice), ("other", dict)):
         with pytest.raises(SettingsError):
             hn.register_model(name, model)

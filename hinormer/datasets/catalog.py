@@ -4,6 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from hinormer.datasets import demo
@@ -104,10 +105,15 @@ def _load_pinned(source: str, data_hash: str, progress: Progress) -> Graph:
 
 def _built_in_hash(name: str) -> str | None:
     if name == "demo":
-        return graph_hash(demo.generate_demo())
+        return _demo_hash()
     with suppress(DataError):
         return files.read_json(_pointer(name))["data_hash"]
     return None
+
+
+@cache
+def _demo_hash() -> str:
+    return graph_hash(demo.generate_demo())
 
 
 def name_for_file(file_name: str) -> str:

@@ -79,8 +79,8 @@ class Spec:
         """What must be said wherever its test scores are shown."""
         note = (
             f"These test scores are a stand-in, and not the benchmark's: {self.withheld:,} nodes of label.dat.test "
-            "have no label. They are of its labelled nodes or, if it has none, of a fifth of label.dat that is held "
-            "out. A submission holds every node of label.dat.test."
+            "have no label. The scores are on its labelled nodes or, if it has none, on a held-out fifth of label.dat. "
+            "A submission holds every node of label.dat.test."
         )
         return [note] if self.withheld else []
 

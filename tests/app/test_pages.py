@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from html import unescape
 from pathlib import Path
 
@@ -60,6 +61,20 @@ def test_every_view_draws_any_run(awkward, train, settings):
     stages = ["input", "structure", *(f"layer {n + 1}" for n in range(run.settings["layers"]))]
     app = visit("embeddings", {"colour by label": "type", "solid": True, f"stages {stages}": stages}, run=run.id)
     assert len(app.get("plotly_chart")) == len(stages)
+
+
+def test_what_the_pages_give_to_copy_pins_imported_data_and_other_code_cannot_resume(home, small, train):
+    run = train(hn.from_tables(small, name="mine"))
+    pin = f"mine@{run.spec.data_hash}"
+    command, python = (code.value for code in visit("train", dataset="mine").code)
+    assert (command, f"hn.load('{pin}')" in python) == (f"hinormer train {pin}", True)
+
+    run.folder.set_spec(replace(run.spec, versions=run.spec.versions | {"code": "older"}))
+    run.folder.set_state("cancelled")
+    app = visit("runs", run=run.id)
+    assert app.code[0].value.startswith(f"hinormer train {pin} ")
+    press(app, "Resume")
+    assert ("another version of the code" in words(app), run.status) == (True, "cancelled")
 
 
 def test_search_lists_and_links_choose_the_node(run):

@@ -72,6 +72,9 @@ def test_a_cluster_gives_the_local_results_also_when_a_worker_is_killed(
     assert there.runs()[0].explain(0).prediction
     assert [len(list((tmp_path / name).glob("runs/*"))) for name in ("one", "two")] == [0, 0]
 
+    before = len(hn.runs())
+    assert (hn.sweep(small, cluster=address, **request).status, len(hn.runs())) == ("finished", before)
+
     search = hn.search(small, 9, cluster=address, **quick)
     assert (search.status, bool(search.best_trial())) == ("finished", True)
 
