@@ -8,7 +8,6 @@ import typer
 from hinormer.cli.options import Dates, Decimal, Overwrite
 from hinormer.cli.output import JobId, Json, RunId, print_frame, print_json, records, say, wrote
 from hinormer.errors import SettingsError
-from hinormer.store.outputs import check_replaceable, write_output
 
 if TYPE_CHECKING:
     from hinormer.explain.new_rows import NewRows
@@ -151,6 +150,7 @@ def embed(
 ) -> None:
     """Write a run's embeddings, or a layout of them."""
     from hinormer.explain.export import write_table
+    from hinormer.store.outputs import check_replaceable
 
     if out.suffix.lower() != ".csv":
         raise SettingsError(f"Embeddings are written as CSV. End '{out.name}' in .csv.")
@@ -192,6 +192,7 @@ def notebook(
 ) -> None:
     """Write a run or a sweep as a Jupyter notebook that repeats it."""
     from hinormer.api import open_any
+    from hinormer.store.outputs import write_output
 
     write_output(out, open_any(job_id).notebook(), overwrite)
     wrote(out, json)
