@@ -13,6 +13,7 @@ from app import new_rows_panel, state, text, visitors
 from app.charts import chart, percent, with_row_names
 from hinormer import plots, recipe
 from hinormer.archive import read_archive, write_archive
+from hinormer.datasets.hgb import submission_file
 from hinormer.errors import HinormerError, RunError
 from hinormer.experiments.grids import describe
 from hinormer.explain.export import csv_bytes, submission_bytes
@@ -72,7 +73,8 @@ def details(run: Run) -> None:
     spec, metrics = run.spec, run.folder.metrics()
     with st.container(horizontal=True):
         for label, (suffix, content) in _downloads(run).items() if metrics else ():
-            st.download_button(label, content, f"{run.id}{suffix}", icon=":material/download:", on_click="ignore")
+            name = submission_file(spec.dataset, spec.seed) if suffix == ".txt" else f"{run.id}{suffix}"
+            st.download_button(label, content, name, icon=":material/download:", on_click="ignore")
         delete_button(run)
     if metrics and spec.links:
         st.dataframe(score_table(metrics), hide_index=True, column_config={n: percent() for n in SCORE_NAMES.values()})
@@ -93,12 +95,7 @@ def details(run: Run) -> None:
             )
             chart("confusion", plots.confusion(run.confusion()), with_row_names(run.confusion(), "label"))
     with st.expander("Settings, and how to repeat it"):
-        if spec.source:
-            st.code(
-                recipe.as_command(spec.source, spec.model, spec.preset, spec.overrides, spec.seed, spec.device),
-                "bash",
-                wrap_lines=True,
-            )
+        st.code(recipe.repeating(spec), "bash", wrap_lines=True)
         st.code(json.dumps(asdict(spec), indent=2), "json")
 
 
@@ -114,10 +111,13 @@ def importer() -> None:
         key = f"run to import {st.session_state.get('imported runs', 0)}"
         if file := st.file_uploader("A zip from Export, or from `hinormer export`", "zip", key=key):
             try:
-                state.remember("run", read_archive(file, file.name, visitors.current()).id)
+                run_id, restored = read_archive(file, file.name, visitors.current())
             except HinormerError as error:
                 text.notice(str(error), error=True)
                 return
+            state.remember("run", run_id)
+            if restored:
+                state.reopen_runs()
             st.session_state["imported runs"] = st.session_state.get("imported runs", 0) + 1
             st.rerun()
 

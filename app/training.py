@@ -33,6 +33,7 @@ def submit(spec: Spec, owner: str | None = None) -> str:
 
 def _resume(run: Run) -> None:
     visitors.check(run.folder.owner)
+    run.check_same_code()
     queue.resubmit(run.folder, visitors.current())
     workers.ensure("training")
 
@@ -71,6 +72,8 @@ def panel(run: Run) -> None:
             st.metric("Training time", duration(metrics["training_seconds"]), help=text.plain(metrics["device"]))
         if verdict := against_plain_model(metrics):
             text.paragraphs(verdict)
+        for line in run.spec.notes:
+            text.notice(line)
         with st.container(horizontal=True, vertical_alignment="center"):
             page, label = next_step(run)
             if st.button(label, icon=":material/visibility:", type="primary"):

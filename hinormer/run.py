@@ -11,6 +11,7 @@ from hinormer.catalog import reads_contexts
 from hinormer.errors import DataError, ImportNotice, RunError
 from hinormer.jobs import queue
 from hinormer.progress_bar import ProgressBar
+from hinormer.store.outputs import write_output, writing_output
 from hinormer.store.records import Spec, State, Status
 from hinormer.store.runs import RunFolder
 
@@ -35,7 +36,7 @@ class Run:
 
     def __repr__(self) -> str:
         metrics = self.folder.metrics()
-        score = f", test {self.spec.headline(metrics['test'])}" if metrics else ""
+        score = f", {self.spec.test_name} {self.spec.headline(metrics['test'])}" if metrics else ""
         return f"<Run {self.id}: {self.spec.model} ({self.spec.preset}) on {self.spec.dataset}, {self.status}{score}>"
 
     def _repr_html_(self) -> str:
@@ -50,7 +51,8 @@ class Run:
         kept = f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}, after {metrics['training_seconds']:.1f} s."
         table = score_table(metrics).iloc[:, :3]
         rows = [(name, f"{main:.1%}", f"{second:.1%}") for name, main, second in table.to_numpy()]
-        return card(title, [f"Seed {spec.seed}{changes}. {kept}", against_plain_model(metrics)], list(table), rows)
+        lines = [f"Seed {spec.seed}{changes}. {kept}", against_plain_model(metrics), *spec.notes]
+        return card(title, lines, list(table), rows)
 
     @property
     def reads_contexts(self) -> bool:
@@ -117,7 +119,7 @@ class Run:
             "message": state.message,
             **{
                 key: getattr(spec, key)
-                for key in ("dataset", "model", "preset", "overrides", "seed", "links", "created")
+                for key in ("dataset", "model", "preset", "overrides", "seed", "links", "created", "notes")
             },
             **{
                 key: metrics.get(key)
@@ -274,35 +276,43 @@ class Run:
 
         return cluster_quality(Sample(self.stored), stage)
 
-    def save_predictions(self, path: str | Path) -> None:
-        """As .csv, .parquet, or .txt for an HGB submission."""
+    def save_predictions(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """As .csv, .parquet, or .txt for an HGB submission.
+
+        Like every method that writes a file, it replaces only hinormer's own unchanged output, unless `overwrite`.
+        """
         from hinormer.explain.export import write_predictions
 
-        write_predictions(self.stored, Path(path))
+        write_predictions(self.stored, Path(path), overwrite)
 
-    def save_report(self, path: str | Path, *nodes: str | int) -> None:
+    def save_report(self, path: str | Path, *nodes: str | int, overwrite: bool = False) -> None:
         """One HTML file that opens offline. It explains `nodes`, or a few telling ones."""
         from hinormer.graph.lookup import find_target
         from hinormer.plots.report import report
-        from hinormer.store.files import write_bytes
 
-        write_bytes(Path(path), report(self.stored, [find_target(self.graph, node) for node in nodes]).encode())
+        page = report(self.stored, [find_target(self.graph, node) for node in nodes])
+        write_output(Path(path), page.encode(), overwrite)
 
-    def export(self, path: str | Path) -> None:
+    def export(self, path: str | Path, *, overwrite: bool = False) -> None:
         """One .zip with the run and its graph, labels included, for `hn.import_run` on any machine."""
         from hinormer.archive import write_archive
-        from hinormer.store.files import replacing
 
         if Path(path).suffix.lower() != ".zip":
             raise DataError(f"A run is exported as a zip. End '{Path(path).name}' in .zip.")
-        with replacing(Path(path)) as scratch:
+        with writing_output(Path(path), overwrite) as scratch:
             write_archive(self.folder, scratch)
 
     def resume(self, device: str | None = None, progress: bool = True) -> "Run":
         """Train on, here and now, from the last checkpoint."""
         with self.folder.claimed_to_resume():
+            self.check_same_code()
             self._train(device, progress)
         return self
+
+    def check_same_code(self) -> None:
+        from hinormer.specs import check_same_code
+
+        check_same_code(self.folder.title, self.spec, single_run=True)
 
     def _train(self, device: str | None, progress: bool) -> None:
         from hinormer.pipeline import execute

@@ -1,10 +1,12 @@
 """Notebooks, in a real kernel."""
 
+import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
-import numpy as np
+import plotly.io
 import pytest
 from jupyter_client.manager import start_new_kernel
 from nbclient import NotebookClient
@@ -17,8 +19,15 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 
 def outputs_of(document, folder):
+    """No widget may capture output, which stalls nbclient now and then.
+
+    It sends such output back on the socket on which it awaits the cell's reply. jupyter_client does that through a
+    blocking copy of the socket, which uses up the one signal that ZeroMQ gives for a reply that has just come in.
+    """
     nbformat.validate(document)
-    NotebookClient(document, timeout=300, resources={"metadata": {"path": folder}}).execute()
+    client = NotebookClient(document, timeout=300, resources={"metadata": {"path": folder}})
+    client.register_output_hook = lambda *_: pytest.fail("A widget captures output. Set its `outputs` instead.")
+    client.execute()
     widgets = document.metadata.get("widgets", {}).get("application/vnd.jupyter.widget-state+json", {}).get("state", {})
     holders = [*document.cells, *(widget["state"] for widget in widgets.values())]
     outputs = [output for holder in holders for output in holder.get("outputs", [])]
@@ -63,11 +72,13 @@ def test_names_stay_text_in_a_notebook(marked_up, train, markup):
 
 
 def test_the_sliders_redraw(run, monkeypatch):
-    drawn = []
-    monkeypatch.setattr("IPython.display.display", lambda label, figure: drawn.append(figure))
-    node, _, head, beta, _ = run.browse([3, 5]).children
+    monkeypatch.setattr(plotly.io.renderers, "default", "plotly_mimetype")
+    node, _, head, beta, sentence, picture = run.browse([3, 5]).children
     node.value, head.value, beta.value = "5", 1, 0
-    assert np.allclose(drawn[-1].data[0].z, run.explain(5, beta=0).attention_map(0, 1), atol=1e-3)
+    (shown,), explanation = picture.outputs, run.explain(5, beta=0)
+    assert sentence.value == explanation.sentences()[0]
+    wanted = json.loads(hn.plots.attention(explanation, 0, 1).to_json())
+    assert shown["data"]["application/vnd.plotly.v1+json"]["data"] == wanted["data"]
 
 
 @pytest.fixture
@@ -89,6 +100,11 @@ def test_a_run_of_ones_own_model_opens_without_it_and_an_edit_is_other_code(home
     first = hn.train(small, "mean", epochs=3, progress=False)
     hn.register_model("mean", Twice)
     assert hn.train(small, "mean", epochs=3, progress=False).spec.key != first.spec.key
+    # Pickled classes hash anew in each process, so that hash cannot bar a resume.
+    hn.register_model("mean", registered)
+    first.folder.set_spec(replace(first.spec, versions=first.spec.versions | {"own model": "another process's"}))
+    first.folder.set_state("cancelled")
+    assert first.resume(progress=False).status == "finished"
     for name, model in (("hinormer", Twice), ("My Model", Twice), ("other", dict)):
         with pytest.raises(SettingsError):
             hn.register_model(name, model)

@@ -64,14 +64,21 @@ def runs(json: Json = False) -> None:
         say("No runs yet. Try: hinormer train demo")
     else:
         keys = ("id", "status", "dataset", "model", "preset", "seed")
-        rows = [(*(row[key] for key in keys), scores(row["test"]), score_names(row["test"] or {})) for row in listed]
+        rows = [
+            (
+                *(row[key] for key in keys),
+                scores(row["test"]),
+                score_names(row["test"] or {}) + ", on a stand-in test set" * bool(row["test"] and row["notes"]),
+            )
+            for row in listed
+        ]
         print_table((*keys, "test", "scores"), rows)
 
 
 def show(job_id: JobId, json: Json = False) -> None:
     """Show a run's settings and scores, or an experiment's table."""
     from hinormer.api import open_any
-    from hinormer.recipe import as_command
+    from hinormer.recipe import repeating
     from hinormer.run import Run
 
     if not isinstance(run := open_any(job_id), Run):
@@ -84,8 +91,7 @@ def show(job_id: JobId, json: Json = False) -> None:
     what = f"{spec.model} ({spec.preset}) on {spec.dataset}, seed {spec.seed}"
     say(f"{run.id}: {what}, {summary['status']}. {summary['message']}".rstrip())
     say("Settings: " + ", ".join(f"{key}={value}" for key, value in spec.settings.items()))
-    if spec.source:
-        say("Repeat it: " + as_command(spec.source, spec.model, spec.preset, spec.overrides, spec.seed, spec.device))
+    say(f"Repeat it: {repeating(spec)}")
     if metrics:
         say(
             f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}; "
@@ -95,7 +101,7 @@ def show(job_id: JobId, json: Json = False) -> None:
         print_table(
             ("", score_names(metrics["test"])), [(name.replace("_", " "), scores(metrics[name])) for name in names]
         )
-        say("\n".join([*more_scores(metrics), ""]))
+        say("\n".join([*more_scores(metrics), *spec.notes, ""]))
     if metrics and not spec.links:
         print_table(
             ("test class", "precision", "recall", "F1", "nodes", "predicted as each class"),

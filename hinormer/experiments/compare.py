@@ -146,7 +146,8 @@ class Comparison:
         return table[table.nunique(axis=1) > 1].reset_index(names="setting")
 
     def notes(self) -> list[str]:
-        groups, notes = self.groups.values(), []
+        groups = self.groups.values()
+        notes = list(dict.fromkeys(note for group in groups for note in group.spec.notes))
         if len({group.split for group in groups}) > 1:
             notes.append(
                 "These runs are on different data or splits. They are not pooled, nor are their scores comparable."
@@ -236,6 +237,6 @@ class Comparison:
         )
         return table.sort_values("confidence", ascending=False, ignore_index=True)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """As .csv, .md or .tex."""
-        save_table(Path(path), self.report(), self.table(), [scores_note(self.spec), *self.notes()])
+        save_table(Path(path), self.report(), self.table(), [scores_note(self.spec), *self.notes()], overwrite)

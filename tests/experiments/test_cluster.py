@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import hinormer as hn
+from hinormer import specs
 from hinormer.errors import DeviceError, RunError
 from hinormer.store.runs import RunFolder
 
@@ -71,6 +72,9 @@ def test_a_cluster_gives_the_local_results_also_when_a_worker_is_killed(
     assert there.runs()[0].explain(0).prediction
     assert [len(list((tmp_path / name).glob("runs/*"))) for name in ("one", "two")] == [0, 0]
 
+    before = len(hn.runs())
+    assert (hn.sweep(small, cluster=address, **request).status, len(hn.runs())) == ("finished", before)
+
     search = hn.search(small, 9, cluster=address, **quick)
     assert (search.status, bool(search.best_trial())) == ("finished", True)
 
@@ -88,6 +92,6 @@ def test_no_scheduler_gets_a_clear_message(home, small, monkeypatch):
 
 
 def test_a_worker_with_other_code_refuses(run, monkeypatch):
-    monkeypatch.setattr(cluster, "versions", lambda entry: run.spec.versions | {"code": "other"})
+    monkeypatch.setattr(specs, "versions", lambda entry: run.spec.versions | {"code": "other"})
     with pytest.raises(RunError, match="has code other"):
         cluster._check_same_code(run.folder, "there")
