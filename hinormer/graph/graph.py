@@ -122,6 +122,7 @@ class Target:
     """[nodes]: in training, a node reads only the labels of earlier ones. Equal within a group."""
 
     def __post_init__(self) -> None:
+        given = np.asarray(self.labels)
         _freeze(
             self, labels=bool, train=np.int64, test=np.int64, validation=np.int64, groups=np.int64, times=np.float64
         )
@@ -136,8 +137,23 @@ class Target:
             raise DataError("The training, validation and test sets must hold indices of rows of the labels.")
         if len(np.unique(labelled)) < len(labelled):
             raise DataError("A node is in more than one of the training, validation and test sets. Keep it in one.")
+        if given.dtype != bool and (odd := given[labelled][given[labelled] != self.labels[labelled]]).size:
+            raise DataError(
+                f"The labels must be 0 or 1, and one is {odd[0]}. Keep each row's largest where they are smoothed or "
+                "probabilities, or compare them with a threshold where a node can have several."
+            )
         if not self.multilabel and (self.labels[labelled].sum(1) != 1).any():
             raise DataError("A node in the training, validation or test set does not have exactly one label.")
+
+    def check_learnable(self) -> None:
+        """Refuse labels on which a constant answer is perfect. A stored graph that has them still opens."""
+        labels = self.labels[self.train]
+        if len(labels) and (labels == labels[0]).all():
+            held = [f"'{name}'" for name, has in zip(self.classes, labels[0], strict=True) if has]
+            raise DataError(
+                f"Every training node has the same labels ({', '.join(held[:5]) or 'none'}), so there is nothing to "
+                "learn. Check how the labels are written, or give the training set nodes of another class."
+            )
 
     @classmethod
     def unlabelled(cls, nodes: NodeType) -> "Target":

@@ -32,18 +32,28 @@ class Labelled:
         return cls(nodes, target.labels[nodes])
 
 
-def hold_out(nodes: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """`nodes` less a random fifth of them, and that fifth."""
-    if len(nodes) < 2:
-        raise DataError("There are too few labelled nodes to train, validate and test on. Label more nodes.")
-    shuffled = np.random.default_rng(seed).permutation(np.sort(nodes))
-    count = max(1, int(len(nodes) * HELD_OUT_SHARE))
-    return np.sort(shuffled[count:]), np.sort(shuffled[:count])
+def hold_out(
+    nodes: np.ndarray, seed: int, groups: np.ndarray | None = None, times: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`nodes` less a fifth of them, and that fifth: the latest, or else whole groups at random.
+
+    `groups` and `times` are as in `Target`.
+    """
+    nodes = np.sort(nodes)
+    keys = times if times is not None else groups
+    distinct, unit = np.unique(nodes if keys is None else keys[nodes], return_inverse=True)
+    if len(distinct) < 2:
+        what = "labelled nodes" if keys is None else "different groups or times among the labelled nodes"
+        raise DataError(f"There are too few {what} to train, validate and test on. Label more nodes.")
+    order = np.random.default_rng(seed).permutation(len(distinct)) if times is None else np.arange(len(distinct))[::-1]
+    held = np.isin(unit, order[: max(1, int(len(order) * HELD_OUT_SHARE))])
+    return nodes[~held], nodes[held]
 
 
 def draw_split(target: Target, seed: int) -> Split:
     if not all(len(part) for part in (target.train, target.validation, target.test) if part is not None):
         raise DataError("The training, validation or test set is empty. Give each at least one node.")
+    target.check_learnable()
     if target.validation is None:
-        return Split(*hold_out(target.train, seed), target.test)
+        return Split(*hold_out(target.train, seed, target.groups, target.times), target.test)
     return Split(target.train, target.validation, target.test)

@@ -30,7 +30,7 @@ def contents(graph):
             target.node_type,
             list(target.classes),
             target.multilabel,
-            *map(dense, (target.labels, target.train, target.validation, target.test)),
+            *map(dense, (target.labels, target.train, target.validation, target.test, target.groups, target.times)),
         ),
     )
 
@@ -43,6 +43,7 @@ def graph(request, small):
         small.node_types[0], ids=[f"00{n}" for n in range(200)], features=sp.random_array((200, 40), density=0.1, rng=0)
     )
     target = replace(small.target, train=small.target.train[10:], validation=small.target.train[:10])
+    target = replace(target, groups=np.arange(200) // 2 + 7, times=1.7e9 + np.arange(200) // 2 / 4)
     return replace(small, node_types=[dishes, *small.node_types[1:]], target=target)
 
 
