@@ -12,10 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.optimize import minimize_scalar
+from scipy.special import log_expit, log_softmax
 
 from hinormer.catalog import find_method
 from hinormer.datasets.catalog import load_dataset
-from hinormer.evaluation.calibration import fit_scale, probabilities
 from hinormer.evaluation.metrics import decide, f1_scores
 from hinormer.graph.split import Labelled, hold_out
 from hinormer.pipeline import build_model
@@ -44,9 +45,13 @@ def fitted_logits(graph, model_name, settings, seed, train, validation, nodes):
 
 def scored(logits, graph, nodes):
     labels, several = graph.target.labels[nodes], graph.target.multilabel
-    chance = probabilities(logits.astype(float), fit_scale(logits, labels, several), several)
-    right = np.where(labels, chance, 1 - chance) if several else chance[labels]
-    return *f1_scores(decide(logits, several), labels), -np.log(right).mean()
+
+    def log_loss(scale):
+        scaled = logits.astype(float) * scale
+        return -(log_expit(np.where(labels, scaled, -scaled)) if several else log_softmax(scaled, 1)[labels]).mean()
+
+    # At the best temperature, so that settings are not judged by a confidence that calibration mends.
+    return *f1_scores(decide(logits, several), labels), minimize_scalar(log_loss, bounds=(0.02, 50)).fun
 
 
 def crossvalidate(graph, model_name, settings, repeat):

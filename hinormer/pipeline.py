@@ -190,6 +190,6 @@ def _plain_model(graph: Graph, data_hash: str, split: Split) -> dict[str, Any]:
     with suppress(DataError):
         return files.read_json(path)
     logits, about = plain_logits(graph, split)
-    scores = score(logits, graph.target, split, "auto")
+    scores = score(logits, graph.target, split)
     files.write_json(path, found := {**scores["test"], "pr_auc": scores["pr_auc"], **about})
     return found

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from hinormer.evaluation.metrics import auroc
 from hinormer.graph.links import SIDES, LinkSplit
 
 TOP = 20
@@ -70,12 +71,11 @@ class Outcome:
     def scores(self) -> dict[str, float]:
         positives, negatives = np.sort(self.positives), np.sort(self.negatives)
         below = np.searchsorted(negatives, positives)
-        beaten = (below + np.searchsorted(negatives, positives, side="right")) / 2
         hits = len(positives) - np.searchsorted(positives, positives)
         source = np.unique(self.sources, return_inverse=True)[1]
         return {
             "recall_at_20": float((np.bincount(source, self.places <= TOP) / np.bincount(source)).mean()),
-            "auc": float(beaten.mean() / len(negatives)),
+            "auc": auroc(positives, negatives),
             "ap": float((hits / (hits + len(negatives) - below)).mean()),
             "mrr": float((1 / self.ranks).mean()),
         }

@@ -1,4 +1,4 @@
-"""F1 scores, as scikit-learn defines them. Importing it would take longer than many runs, so the tests compare."""
+"""Scores, as scikit-learn defines them. Importing it would take longer than many runs, so the tests compare."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +23,13 @@ def f1_scores(predicted: np.ndarray, true: np.ndarray) -> tuple[float, float]:
 
 def summary(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
     return dict(zip(("micro_f1", "macro_f1"), f1_scores(predicted, true), strict=True))
+
+
+def auroc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """The share of pairs in which the positive has the higher score. A tie counts half."""
+    ranked = np.sort(negatives)
+    beaten = (np.searchsorted(ranked, positives) + np.searchsorted(ranked, positives, side="right")) / 2
+    return float(beaten.mean() / len(ranked))
 
 
 def average_precisions(logits: np.ndarray, true: np.ndarray, multilabel: bool) -> np.ndarray:

@@ -37,8 +37,9 @@ class Cell:
 
 
 def over_seeds(scores: Sequence[dict[str, float]]) -> tuple[dict[str, float] | None, dict[str, float] | None]:
-    """The mean and the standard deviation of each score, where there are enough."""
-    columns = {key: [row[key] for row in scores] for key in (scores[0] if scores else ())}
+    """The mean and the standard deviation of each score that all have, where there are enough."""
+    shared = [key for key in (scores[0] if scores else ()) if all(key in row for row in scores)]
+    columns = {key: [row[key] for row in scores] for key in shared}
     return (
         {key: statistics.fmean(values) for key, values in columns.items()} if scores else None,
         {key: statistics.stdev(values) for key, values in columns.items()} if len(scores) > 1 else None,

@@ -50,7 +50,7 @@ class BaseExplanation:
 
     @property
     def probabilities(self) -> pd.DataFrame:
-        """Per class: calibrated on validation, under any what-if and as `stored`."""
+        """Per class: calibrated, under any what-if and as `stored`."""
         now, stored = self.results.probabilities(np.stack([self.logits, self.results.logits[self.index]]))
         return pd.DataFrame({"class": self.graph.target.classes, "probability": now, "stored": stored})
 

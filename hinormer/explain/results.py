@@ -9,9 +9,10 @@ import pandas as pd
 
 from hinormer.catalog import reads_contexts
 from hinormer.errors import RunError, SettingsError, unknown
-from hinormer.evaluation.calibration import probabilities
+from hinormer.evaluation.calibration import Calibration, calibrate
 from hinormer.evaluation.metrics import decide
 from hinormer.graph.graph import Graph
+from hinormer.graph.split import Split
 from hinormer.graph.storage import open_graph
 from hinormer.store import files
 from hinormer.store.runs import RunFolder
@@ -117,10 +118,21 @@ class Results(BaseResults):
     def nodes_in(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(np.isin(self.split, [SPLITS.index(split) for split in splits]))
 
+    @cached_property
+    def calibration(self) -> Calibration:
+        """As stored or, where the run holds only part of one, fitted now to its stored logits."""
+        if stored := Calibration.stored_in(self.metrics):
+            return stored
+        # From the run's files, since with new rows attached this object has neither the labels nor the split.
+        run, settings = self.run, self.run.spec.settings
+        logits = files.read_arrays(run.outputs_file, ["logits"])["logits"]
+        split = Split(**files.read_arrays(run.prepared_file, SPLITS[:3]))
+        smoothing = 0 if "clustering" in self.metrics else settings["label_smoothing"]  # a linear probe has none
+        return calibrate(logits, open_graph(run.spec.data_hash).target, split, settings["class_balance"], smoothing)
+
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        """Calibrated on the validation set."""
-        unweighted = logits + np.array(self.metrics.get("logit_offsets", 0), np.float32)
-        return probabilities(unweighted, self.metrics["logit_scale"], self.target.multilabel)
+        """[..., classes], calibrated. Where classes are weighted, the prediction need not be the most probable."""
+        return self.calibration.probabilities(logits, self.target.multilabel)
 
     @cached_property
     def confidence(self) -> np.ndarray:

@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
+
+from hinormer.evaluation.metrics import decide
 
 if TYPE_CHECKING:
     from hinormer.explain.base import BaseExplanation
@@ -19,7 +22,25 @@ def verdict(explanation: "BaseExplanation") -> str:
     else:
         odds = " and ".join(f"{_percent(chance)} for {name}" for name, chance, _ in chances.to_numpy())
     truth = "It has no label." if pd.isna(node["label"]) else f"Its label is {node['label']}."
-    return f"{node['name']} is predicted as {explanation.prediction}, with a probability of {odds}. {truth}"
+    said = f"{node['name']} is predicted as {explanation.prediction}, with a probability of {odds}."
+    return " ".join([said, *_against_the_odds(explanation), truth])
+
+
+def _against_the_odds(explanation: "BaseExplanation") -> list[str]:
+    """Why, where the prediction is not what the probabilities alone would choose."""
+    multilabel, table = explanation.graph.target.multilabel, explanation.probabilities
+    names, chance = table["class"], table["probability"].to_numpy()
+    predicted, likeliest = decide(np.stack([explanation.logits, chance - 0.5]), multilabel)
+    if (predicted == likeliest).all():
+        return []
+    unlikely, passed_over = predicted & ~likeliest, likeliest & ~predicted
+    said = [f"{name} is less likely than not." for name in names[unlikely & multilabel]]
+    for name, value in zip(names[passed_over], chance[passed_over], strict=True):
+        said.append(f"{name} is more likely{' than not' * multilabel}, at {_percent(value)}.")
+    offsets = np.array(explanation.results.calibration.logit_offsets)
+    if (offsets[unlikely] < (0 if multilabel else offsets[likeliest])).any():
+        return [*said, "Predictions give rarer classes extra weight, so that fewer of their nodes are missed."]
+    return [*said, "Probabilities are calibrated after training, which changes no prediction."]
 
 
 def describe(explanation: "Explanation") -> list[str]:
@@ -77,7 +98,7 @@ def shorten(name: str, most: int = 44) -> str:
 
 
 def _percent(chance: float) -> str:
-    return "over 99%" if chance > 0.995 else f"{chance:.0%}"
+    return "over 99%" if chance > 0.995 else "under 1%" if chance <= 0.005 else f"{chance:.0%}"
 
 
 def _listing(rows: pd.DataFrame) -> str:

@@ -16,9 +16,12 @@ _ROWS = {"type": "category", "autorange": "reversed", "dtick": 1, "showgrid": Fa
 
 
 def probabilities(explanation: "BaseExplanation", most: int = 8) -> go.Figure:
-    """The likeliest classes. Under a what-if, a tick marks each stored probability."""
-    table = explanation.probabilities.nlargest(most, "stored")
-    names, shown = categories(table["class"], 22), [f"{value:.0%}" for value in table["probability"]]
+    """The likeliest classes, and the predicted one. Under a what-if, a tick marks each stored probability."""
+    table = explanation.probabilities.sort_values("stored", ascending=False, kind="stable")
+    outranked = (table["class"] == explanation.prediction) & (table["probability"] < table["probability"].max())
+    table = table[outranked | (np.arange(len(table)) < most)]
+    names = categories(table["class"], 22)
+    shown = [f"{value:.0%}" + ", predicted" * bool(outranked[row]) for row, value in table["probability"].items()]
     hover = "%{y}: %{x:.1%}<extra></extra>"
     traces = [
         go.Bar(

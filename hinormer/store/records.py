@@ -18,7 +18,7 @@ HOST = "host"
 # The two scores by which runs are followed, swept and compared, the main one first.
 CLASS_SCORES = {"micro_f1": "Micro-F1", "macro_f1": "Macro-F1"}
 LINK_SCORES = {"recall_at_20": "Recall@20", "auc": "AUC"}
-SCORE_NAMES = CLASS_SCORES | LINK_SCORES | {"ap": "AP", "mrr": "MRR"}
+SCORE_NAMES = CLASS_SCORES | LINK_SCORES | {"auroc": "AUROC", "ap": "AP", "mrr": "MRR"}
 
 
 def now() -> str:

@@ -6,19 +6,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hinormer.config import Settings
-from hinormer.evaluation.balance import class_shares, class_weights, repeats
+from hinormer.evaluation.balance import class_weights, repeats, smoothing_floors
 from hinormer.graph.split import Labelled
-
-_MOST_OF_A_SHARE = 0.25
 
 
 class Loss:
     def __init__(self, train: Labelled, multilabel: bool, settings: Settings, device: torch.device) -> None:
         self.multilabel = multilabel
         weight = class_weights(train.labels, multilabel, settings.class_balance)
-        # What is spread over a rare class must stay well below its share, or its weight would make every node look it.
-        even = settings.label_smoothing / (2 if multilabel else train.labels.shape[1])
-        spread = np.minimum(even, _MOST_OF_A_SHARE * class_shares(train.labels))
+        spread = smoothing_floors(train.labels, multilabel, settings.label_smoothing)
         times = repeats(train.labels, multilabel, settings.class_balance)
         self.nodes = np.repeat(train.nodes, times[train.labels.argmax(1)])
         """The training nodes of one epoch."""

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from hinormer.errors import RunError
+from hinormer.evaluation.calibration import calibrate
 from hinormer.evaluation.clustering import agreement
 from hinormer.evaluation.links import LinkJudge, LinkVectors, popularity
 from hinormer.evaluation.scoring import score
@@ -50,7 +51,10 @@ class Classes:
 
     def scores(self, model: Method, outputs: Arrays) -> dict[str, Any]:
         target, test = self.graph.target, self.split.test
-        scores = score(outputs["logits"], target, self.split, model.settings.class_balance)
+        logits, settings = outputs["logits"], model.settings
+        smoothing = 0 if isinstance(model, Probed) else settings.label_smoothing
+        calibration = calibrate(logits, target, self.split, settings.class_balance, smoothing)
+        scores = score(logits, target, self.split) | vars(calibration)
         if isinstance(model, Probed):
             groups = np.unique(target.labels[test], axis=0, return_inverse=True)[1]
             scores["clustering"] = agreement(outputs["embeddings"][test], groups)
