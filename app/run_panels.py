@@ -39,7 +39,10 @@ def table(runs: Sequence[Run]) -> str:
 
 
 def listing(runs: Sequence[Run], **selecting: Any) -> None:
+    summaries = [run.summary() for run in runs]
     shown = {key: name for run in runs for key, name in run.spec.scores.items()}
+    if any("auroc" in (row["test"] or {}) for row in summaries):
+        shown["auroc"] = SCORE_NAMES["auroc"]
     rows = pd.DataFrame(
         {
             "run": row["id"],
@@ -51,7 +54,7 @@ def listing(runs: Sequence[Run], **selecting: Any) -> None:
             "seconds": row["training_seconds"],
             "started": row["created"],
         }
-        for row in (run.summary() for run in runs)
+        for row in summaries
     ).astype({"started": "datetime64[us, UTC]"})
     st.dataframe(
         rows,
@@ -82,7 +85,7 @@ def details(run: Run) -> None:
         left, right = st.columns(2, gap="large")
         with left:
             st.subheader("Scores", anchor=False)
-            formats = {name: percent() for name in ("Micro-F1", "Macro-F1", "precision", "recall", "F1", "PR-AUC")}
+            formats = {name: percent() for name in (*SCORE_NAMES.values(), "precision", "recall", "F1", "PR-AUC")}
             st.dataframe(score_table(metrics), hide_index=True, placeholder="", column_config=formats)
             st.dataframe(per_class_table(metrics), hide_index=True, column_config=formats)
         with right:

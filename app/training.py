@@ -92,6 +92,9 @@ def next_step(run: Run) -> tuple[str, str]:
 def _class_scores(metrics: dict[str, Any]) -> None:
     st.metric("Test Micro-F1", f"{metrics['test']['micro_f1']:.1%}")
     st.metric("Test Macro-F1", f"{metrics['test']['macro_f1']:.1%}")
+    if "auroc" in metrics["test"]:
+        how = "How often a row of one class is ranked above a row of the other. Guessing gets 50%."
+        st.metric("Test AUROC", f"{metrics['test']['auroc']:.1%}", help=how)
     if metrics.get("has_rare_class") and metrics["pr_auc"] is not None:
         st.metric("Test PR-AUC", f"{metrics['pr_auc']:.1%}", help="The fairest score where classes are rare.")
     st.metric(
@@ -107,7 +110,8 @@ def _class_scores(metrics: dict[str, Any]) -> None:
 def _link_scores(metrics: dict[str, Any]) -> None:
     for key, value in metrics["test"].items():
         lead = f"{100 * (value - metrics['popularity'][key]):+.1f} on popularity"
-        st.metric(f"Test {SCORE_NAMES[key]}", f"{value:.1%}", lead)
+        # In grey: nothing has tested whether the lead is luck.
+        st.metric(f"Test {SCORE_NAMES[key]}", f"{value:.1%}", lead, "off", delta_arrow="off")
 
 
 _ENDINGS = {

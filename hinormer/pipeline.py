@@ -1,5 +1,6 @@
 """The one path from a spec to a finished run, and from a stored run back to its model."""
 
+import hashlib
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -12,10 +13,9 @@ import torch
 from hinormer.catalog import find_method
 from hinormer.config import Settings
 from hinormer.errors import DataError, DeviceError
-from hinormer.evaluation.plain_model import plain_logits
-from hinormer.evaluation.scoring import score
+from hinormer.evaluation.plain_model import beside_plain_model, plain_logits
 from hinormer.graph.graph import Graph
-from hinormer.graph.split import Labelled, Split
+from hinormer.graph.split import Labelled
 from hinormer.graph.storage import open_graph
 from hinormer.specs import seen_graph
 from hinormer.store import files, workspace
@@ -24,6 +24,7 @@ from hinormer.store.runs import RunFolder
 from hinormer.training.device import check_fits, choose_device, describe_device
 from hinormer.training.loop import Loop, seeded
 from hinormer.training.method import Method
+from hinormer.training.self_taught import Probed
 from hinormer.training.tasks import Classes, Links
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10
@@ -162,7 +163,7 @@ def _store_results(run: RunFolder, task: Task, trainer: Loop) -> None:
     inference_seconds = time.perf_counter() - started
     scores = task.scores(model, outputs)
     if isinstance(task, Classes) and task.graph.from_tables:
-        scores["plain_model"] = _plain_model(task.graph, run.spec.data_hash, task.split)
+        scores["plain_model"] = _plain_model(run.spec, task, model, outputs["logits"])
 
     # metrics.json goes last and is what says that there are results, so the files never disagree.
     run.metrics_file.unlink(missing_ok=True)
@@ -184,12 +185,14 @@ def _store_results(run: RunFolder, task: Task, trainer: Loop) -> None:
     )
 
 
-def _plain_model(graph: Graph, data_hash: str, split: Split) -> dict[str, Any]:
-    """An imported graph's split is fixed, so all its runs share this."""
-    path = workspace.folder("cache") / f"plain.{data_hash}.json"
-    with suppress(DataError):
-        return files.read_json(path)
-    logits, about = plain_logits(graph, split)
-    scores = score(logits, graph.target, split)
-    files.write_json(path, found := {**scores["test"], "pr_auc": scores["pr_auc"], **about})
-    return found
+def _plain_model(spec: Spec, task: Classes, model: Method, logits: np.ndarray) -> dict[str, Any]:
+    """Its logits are fitted once for all runs with this split and these versions."""
+    key = hashlib.sha256(repr(spec.versions).encode() + task.split.train.tobytes()).hexdigest()[:12]
+    path = workspace.folder("cache") / f"plain.{spec.data_hash}.{key}.safetensors"
+    try:
+        plain = files.read_arrays(path, ["logits", "C"])
+    except DataError:
+        plain = dict(zip(("logits", "C"), map(np.asarray, plain_logits(task.graph, task.split)), strict=True))
+        files.write_arrays(path, plain)
+    features = spec.settings.get("features", "identity" if isinstance(model, Probed) else "stored")
+    return beside_plain_model(logits, plain["logits"], task.graph, task.split, features) | {"C": plain["C"].item()}

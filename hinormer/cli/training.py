@@ -147,6 +147,8 @@ def _print_results(runs: list["Run"], json: bool) -> None:
         else ("Always answering the majority", "majority_floor")
     )
     say(f"{floor} scores {scores(runs[0].metrics[key])}.")
+    if plain := rows[0]["plain_model"]:
+        say(f"Logistic regression scores {scores({key: plain[key] for key in rows[0]['test']})}.")
     for line in more_scores(runs[0].metrics):
-        say(line)
+        say(f"Seed {rows[0]['seed']}: {line}" if len(rows) > 1 else line)
     say(f"Next: hinormer show {runs[0].id}, or hinormer app")

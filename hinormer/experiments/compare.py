@@ -14,7 +14,8 @@ import pandas as pd
 from hinormer.cards import card
 from hinormer.config import as_typed
 from hinormer.errors import RunError, SettingsError, unknown
-from hinormer.experiments.significance import Difference, paired_link_test, paired_test
+from hinormer.evaluation.difference import Difference
+from hinormer.experiments.significance import paired_link_test, paired_test
 from hinormer.experiments.sweep import SPLITS, over_seeds, scores_note, spread_text
 from hinormer.explain.typeset import save_table
 from hinormer.graph.graph import Graph
@@ -215,7 +216,8 @@ class Comparison:
             return paired_link_test(own, other, metric)
         a, b = ({r.spec.seed: r.results.predicted[np.sort(g.graph.target.test)] for r in g.runs} for g in pair)
         target = pair[0].graph.target
-        return paired_test(a, b, target.labels[np.sort(target.test)], metric)
+        test = np.sort(target.test)
+        return paired_test(a, b, target.labels[test], metric, None if target.groups is None else target.groups[test])
 
     def paired_runs(self, first: str = "A", second: str = "B") -> tuple[Run, Run]:
         """A run of each group: with the same seed, if they share one."""

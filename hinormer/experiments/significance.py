@@ -1,45 +1,11 @@
-"""Is the difference between two models' test scores more than luck?
-
-There are two kinds of luck: which seeds were drawn, and which nodes are in the test set. The test adds the variance
-from each, and takes Student's t with Satterthwaite's degrees of freedom. The nodes' part is a jackknife over blocks of
-nodes, left out for both models at once. Noise that belongs to a seed and a node is in both parts, so it errs on the
-side of caution.
-"""
-
-from dataclasses import dataclass
-from typing import Any
+"""Paired tests of two groups of runs, over their seeds and their test nodes or links."""
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
+from hinormer.evaluation.difference import Difference, deal_blocks, jackknife, leaving_out
 from hinormer.evaluation.links import Outcome
 
 _BLOCKS, _LINK_BLOCKS = 200, 30
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The first model's score less the second's."""
-
-    difference: float
-    low: float
-    high: float
-    """The 95% interval."""
-    p_value: float
-    seeds: tuple[int, int]
-    nodes: int
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
-
-    def __str__(self) -> str:
-        size = (
-            f"{100 * self.difference:+.2f} points (95% interval {100 * self.low:+.2f} to {100 * self.high:+.2f}, "
-            f"p {'< 0.001' if self.p_value < 0.001 else f'= {self.p_value:.3f}'})"
-        )
-        verdict = "is unlikely to be luck" if self.p_value < 0.05 else "could be luck"
-        caveat = " With one seed, this judges the run, not its settings: train more seeds." * (min(self.seeds) == 1)
-        return f"The difference of {size} {verdict}.{caveat}"
 
 
 def _scores(predicted: np.ndarray, true: np.ndarray, block: np.ndarray, metric: str) -> np.ndarray:
@@ -57,41 +23,26 @@ def _scores(predicted: np.ndarray, true: np.ndarray, block: np.ndarray, metric: 
 
 
 def paired_test(
-    first: dict[int, np.ndarray], second: dict[int, np.ndarray], true: np.ndarray, metric: str = "micro_f1"
+    first: dict[int, np.ndarray],
+    second: dict[int, np.ndarray],
+    true: np.ndarray,
+    metric: str = "micro_f1",
+    groups: np.ndarray | None = None,
 ) -> Difference:
-    """Each model's predictions by seed, and `true`, are [test nodes, classes] booleans.
+    """Each model's predictions by seed, and `true`, are [test nodes, classes] booleans. `groups` is [test nodes].
 
     Where both have the same seeds, those are paired too: equal seeds draw equal validation sets.
     """
-    blocks = min(_BLOCKS, len(true))
-    block = np.random.default_rng(0).permutation(len(true)) % blocks
+    block = deal_blocks(np.arange(len(true)) if groups is None else groups, _BLOCKS)
     a, b = (np.array([_scores(runs[seed], true, block, metric) for seed in sorted(runs)]) for runs in (first, second))
-    return _difference(a, b, first.keys() == second.keys(), len(true))
+    return jackknife(a, b, first.keys() == second.keys(), len(true))
 
 
 def paired_link_test(first: dict[int, Outcome], second: dict[int, Outcome], metric: str) -> Difference:
     """The same for links. A block holds all the test links of its sources."""
-    sources, source = np.unique(next(iter(first.values())).sources, return_inverse=True)
-    block = (np.random.default_rng(0).permutation(len(sources)) % _LINK_BLOCKS)[source]
-    kept = [block >= 0, *(block != each for each in range(block.max() + 1) if block.max())]
+    sources = next(iter(first.values())).sources
+    kept = leaving_out(deal_blocks(sources, _LINK_BLOCKS))
     a, b = (
         np.array([[runs[s].where(k).scores()[metric] for k in kept] for s in sorted(runs)]) for runs in (first, second)
     )
-    return _difference(a, b, first.keys() == second.keys(), len(sources))
-
-
-def _difference(a: np.ndarray, b: np.ndarray, same_seeds: bool, nodes: int) -> Difference:
-    """`a` and `b` are [seeds, 1 + blocks], as from `_scores`."""
-    mean, blocks = a.mean(0) - b.mean(0), a.shape[1] - 1
-    samples = [a[:, 0] - b[:, 0]] if same_seeds else [a[:, 0], b[:, 0]]
-    parts = [((blocks - 1) * mean[1:].var() if blocks else 0, max(1, blocks - 1))]
-    parts += [(sample.var(ddof=1) / len(sample), len(sample) - 1) for sample in samples if len(sample) > 1]
-
-    difference, variance = float(mean[0]), sum(part for part, _ in parts)
-    if variance < 1e-20:
-        return Difference(difference, difference, difference, float(abs(difference) < 1e-12), (len(a), len(b)), nodes)
-    freedom = variance**2 / sum(part**2 / count for part, count in parts)
-    reach, p_value = stdtrit(freedom, 0.975) * variance**0.5, 2 * stdtr(freedom, -abs(difference) / variance**0.5)
-    return Difference(
-        difference, float(difference - reach), float(difference + reach), float(p_value), (len(a), len(b)), nodes
-    )
+    return jackknife(a, b, first.keys() == second.keys(), len(np.unique(sources)))

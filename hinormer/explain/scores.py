@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from hinormer.store.records import SCORE_NAMES
+from hinormer.store.records import CLASS_SCORES, SCORE_NAMES
 from hinormer.store.runs import RunFolder
 
 
@@ -23,10 +23,11 @@ def score_table(metrics: dict[str, Any]) -> pd.DataFrame:
         "majority_floor": "test, always the majority",
     }
     names |= {"plain_model": "test, logistic regression"} if "plain_model" in metrics else {}
-    rows = [(name, metrics[key]["micro_f1"], metrics[key]["macro_f1"]) for key, name in names.items()]
-    areas = {"test": metrics.get("pr_auc"), "plain_model": metrics.get("plain_model", {}).get("pr_auc")}
-    table = pd.DataFrame(rows, columns=["nodes", "Micro-F1", "Macro-F1"])
-    return table.assign(**{"PR-AUC": pd.Series([areas.get(key) for key in names], dtype=float)})
+    rows = metrics | {"test": metrics["test"] | {"pr_auc": metrics.get("pr_auc")}}
+    columns = CLASS_SCORES | ({"auroc": SCORE_NAMES["auroc"]} if "auroc" in metrics["test"] else {})
+    columns |= {"pr_auc": "PR-AUC"}
+    table = pd.DataFrame([rows[key] for key in names], list(names.values()), list(columns), float)
+    return table.rename(columns=columns).reset_index(names="nodes")
 
 
 def per_class_table(metrics: dict[str, Any]) -> pd.DataFrame:

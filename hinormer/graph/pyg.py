@@ -116,7 +116,7 @@ def _labels(store: Any) -> tuple[np.ndarray, np.ndarray, bool]:
             )
         # One-hot rows are a way to write single labels.
         multilabel = bool(store.get("multilabel") or (y[known].sum(1) > 1).any())
-        return y > 0, known & (multilabel | y.any(1)), multilabel
+        return y > 0, np.asarray(known if multilabel else known & y.any(1)), multilabel
     y = y.ravel()
     known = y >= 0
     if y[known].max(initial=0) >= MAX_CLASSES or (y[known] % 1 != 0).any():

@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from hinormer import plots
 from hinormer.catalog import reads_contexts
+from hinormer.evaluation.verdict import against_plain_model
 from hinormer.explain.base import BaseExplanation
 from hinormer.explain.faithfulness import faithfulness
 from hinormer.explain.layout import Layout
@@ -51,6 +52,7 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
         _tag("small", f"{graph.description} {graph.credit}"),
         _tag("h2", "Scores"),
         _table(score_table(metrics)),
+        _tag("p", against_plain_model(metrics)),
         _row(_figure(plots.loss_curves(history)), _figure(plots.f1_curves(history))),
     ]
     if isinstance(results, LinkResults):

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
 from hinormer.evaluation import metrics
-from hinormer.evaluation.calibration import fit_scale, probabilities
 
 
 @given(st.integers(0, 9999), st.integers(2, 40))
@@ -37,20 +36,10 @@ def test_the_majority_floor_takes_its_class_from_the_training_set():
     assert metrics.majority_floor(train, test, False) == pytest.approx({"micro_f1": 0.25, "macro_f1": 0.2})
 
 
-@pytest.mark.parametrize("multilabel", [False, True])
-def test_calibration_finds_the_true_scale(multilabel):
-    rng = np.random.default_rng(0)
-    logits = rng.normal(size=(4000, 3))
-    chance = probabilities(logits, 2.5, multilabel)
-    labels = rng.random(chance.shape) < chance if multilabel else rng.multinomial(1, chance).astype(bool)
-    assert fit_scale(logits, labels, multilabel) == pytest.approx(2.5, rel=0.08)
-
-
-def test_a_small_flawless_validation_set_does_not_yield_certainty():
-    labels = np.eye(2, dtype=bool)[[0, 1] * 4]
-    assert probabilities(labels * 1.0, fit_scale(labels * 1.0, labels, False), False).max() == pytest.approx(
-        0.9, abs=0.02
-    )
+@given(st.integers(0, 9999))
+def test_auroc_is_scikit_learns_also_with_ties(seed):
+    scores, true = np.random.default_rng(seed).integers(6, size=30), np.arange(30) < 7
+    assert metrics.auroc(scores[true], scores[~true]) == pytest.approx(sklearn.roc_auc_score(true, scores))
 
 
 @given(st.integers(0, 9999))

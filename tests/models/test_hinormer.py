@@ -66,7 +66,7 @@ def test_shuffling_the_test_labels_changes_no_prediction(small, train, settings)
     shuffled = with_labels(small, test, np.random.default_rng(0).permutation(small.target.labels[test]))
     first, second = train(small, **settings), train(shuffled, **settings)
     assert (first.results.logits == second.results.logits).all()
-    assert first.metrics["logit_scale"] == second.metrics["logit_scale"]
+    assert first.results.calibration == second.results.calibration
     assert first.metrics["confusion"] != second.metrics["confusion"]
 
 

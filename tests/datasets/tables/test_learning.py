@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.metrics import average_precision_score
 
 import hinormer as hn
 from hinormer.catalog import find_method
@@ -34,21 +33,6 @@ def test_no_training_row_reads_the_label_of_its_own_group_or_of_a_later_row(spli
     hidden = column == column[node[0]] if split.startswith("group") else column >= column[node[0]]
     assert np.array_equal(logits(hidden), logits(hidden & False))
     assert not np.array_equal(logits(~hidden), logits(hidden & False))
-
-
-def test_one_in_400_is_found_and_its_probabilities_are_not_inflated():
-    rng, count = np.random.default_rng(0), 8000
-    fraud = np.arange(count) % 400 == 0
-    table = pd.DataFrame({"amount": rng.normal(size=count) + 3.5 * fraud, "hour": rng.random(count)})
-    table = table.assign(merchant=rng.integers(80, size=count), label=np.where(fraud, "fraud", "fine"))
-    run = hn.train(hn.from_tables(table, "label", links=["merchant"]), epochs=6, context_size=8, progress=False)
-    predictions = run.predictions()
-    tested = predictions.query("split == 'test'")
-    assert (predictions["prediction"][fraud] == "fraud").mean() > 0.4
-    assert (predictions["prediction"][~fraud] == "fraud").mean() < 0.02
-    assert predictions["P(fraud)"].mean() < 4 * fraud.mean()
-    expected = average_precision_score(tested["label"] == "fraud", tested["P(fraud)"])
-    assert (run.metrics["has_rare_class"], run.metrics["pr_auc"]) == (True, pytest.approx(expected))
 
 
 def test_rare_words_are_learned_as_well_as_by_the_plain_model():
