@@ -111,7 +111,8 @@ def calibrate(
 class _Curves:
     """The likelihood of `labels` given unweighted `logits`, both [nodes, classes], under a `Calibration`'s curves.
 
-    Its parameters are the log scale and then, for each class and in units of the prior's spread: the bias, the log
+    The first `held_out` nodes are validation's, the others training's. `train` has all the training labels.
+    The parameters are the log scale and then, for each class and in units of the prior's spread: the bias, the log
     slope of the whole curve, and that of each piece.
     """
 
@@ -130,6 +131,8 @@ class _Curves:
         self.pivots = np.stack([*_pieces(self.base_rates, self.knots)])
         self.pieces = np.stack([*_pieces(logits, self.knots)]) - self.pivots[:, None]
         """[pieces, nodes, classes]."""
+        # On its training nodes a model is right more often than elsewhere, and the more so the fewer a class has.
+        self.pieces[:, held_out:] *= 1 + np.maximum(train.sum(0), 1) ** -0.5
         # Classes of equal size get no curves of their own, so among them the prediction stays the likeliest.
         self.spreads = np.outer([_BIAS_SPREAD, *[_SLOPE_SPREAD] * (1 + _PIECES)], np.abs(self.base_rates))
 
