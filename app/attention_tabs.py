@@ -10,9 +10,9 @@ from app.baseline_panels import side_by_side
 from app.charts import chart, with_row_names
 from app.what_if_form import toggle_token
 from hinormer import plots
+from hinormer.experiments.run import Run
 from hinormer.explain.relations import IDENTICAL_ROWS
 from hinormer.explain.sentences import shorten
-from hinormer.run import Run
 
 if TYPE_CHECKING:
     from hinormer.explain.node import Explanation

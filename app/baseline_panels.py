@@ -8,8 +8,8 @@ import streamlit as st
 from app import state, text
 from app.charts import chart
 from hinormer import api, plots
-from hinormer.catalog import METHODS
-from hinormer.run import Run
+from hinormer.experiments.run import Run
+from hinormer.training.catalog import METHODS
 
 _MEANINGS = {
     True: "One attention step reaches every token, however many hops away.",

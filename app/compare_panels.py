@@ -9,13 +9,13 @@ from app.charts import chart, percent
 from hinormer import api, plots
 from hinormer.errors import RunError
 from hinormer.experiments.compare import Comparison
+from hinormer.experiments.run import Run
 from hinormer.experiments.sweep import scores_note
 from hinormer.explain.export import csv_bytes
 from hinormer.explain.scores import score_table
 from hinormer.plots.comparisons import CURVES
-from hinormer.run import Run
-from hinormer.store.experiments import ExperimentFolder
-from hinormer.store.records import SCORE_NAMES
+from hinormer.workspace.experiments import ExperimentFolder
+from hinormer.workspace.records import SCORE_NAMES
 
 _DISAGREEMENTS_SHOWN = 1000
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import streamlit as st
 
 from app import state, text, visitors
+from hinormer import workspace
+from hinormer.data.graph import Graph
+from hinormer.data.storage import graph_hash
 from hinormer.datasets.catalog import is_named, list_datasets, load_dataset, name_of, pinned, source_name
 from hinormer.errors import DataError
-from hinormer.graph.graph import Graph
-from hinormer.graph.storage import graph_hash
-from hinormer.store import workspace
-from hinormer.store.imports import find_import, folded
+from hinormer.workspace.imports import find_import, folded
 
 _OWN = "(path)"
 _TITLES = {

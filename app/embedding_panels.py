@@ -7,14 +7,14 @@ import streamlit as st
 
 from app import navigation, state, text, training, visitors, workers
 from app.charts import percent
-from hinormer.catalog import is_hyperbolic
-from hinormer.evaluation.clustering import k_means
+from hinormer.experiments.jobs import layouts
+from hinormer.experiments.run import Run
 from hinormer.explain.layout import Layout, pca
 from hinormer.explain.sentences import shorten
 from hinormer.explain.similarity import cluster_quality, in_common, nearest
 from hinormer.explain.stages import Sample
-from hinormer.jobs import layouts
-from hinormer.run import Run
+from hinormer.tasks.evaluation.clustering import k_means
+from hinormer.training.catalog import is_hyperbolic
 
 METHOD_NAMES = {"umap": "UMAP", "tsne": "t-SNE", "pca": "PCA", "disc": "Poincaré disc"}
 _COLUMNS = ["name", "type", "label", "prediction", "confidence", "split"]

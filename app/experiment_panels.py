@@ -13,11 +13,11 @@ from hinormer.errors import HinormerError, RunError
 from hinormer.experiments import grids
 from hinormer.experiments.estimate import estimate
 from hinormer.experiments.experiment import Experiment
+from hinormer.experiments.jobs import queue
 from hinormer.experiments.kinds import experiment_in
 from hinormer.explain.typeset import table_bytes
-from hinormer.jobs import queue
-from hinormer.store.experiments import ExperimentFolder, Plan
-from hinormer.store.records import Status
+from hinormer.workspace.experiments import ExperimentFolder, Plan
+from hinormer.workspace.records import Status
 
 _SECONDS_BETWEEN_LOOKS = visitors.seconds_between_looks(0.6)
 _ENDINGS = {Status.CANCELLED: "Stopped", Status.INTERRUPTED: "Interrupted", Status.FAILED: "Failed"}

@@ -13,6 +13,7 @@ from app import gate, import_form, navigation, state, text, training, visitors
 from app.charts import chart
 from app.uploads import kept, once, tables_of, uploader
 from hinormer import plots
+from hinormer.data.graph import Graph
 from hinormer.datasets import importing
 from hinormer.datasets.catalog import check_name, name_for_file
 from hinormer.datasets.hgb import read_hgb
@@ -29,9 +30,8 @@ from hinormer.datasets.tables.sources.reading import name_of, read_any
 from hinormer.datasets.tables.table import Tables
 from hinormer.errors import DataError, HinormerError
 from hinormer.explain import overview
-from hinormer.graph.graph import Graph
-from hinormer.specs import describe_run
-from hinormer.store.imports import find_import
+from hinormer.training.specs import describe_run
+from hinormer.workspace.imports import find_import
 
 _ROWS_FOR_PREVIEW = 100_000
 

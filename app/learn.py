@@ -7,13 +7,13 @@ import streamlit as st
 from app import pickers, state, text, training
 from app.learn_steps import STEPS
 from hinormer import api
+from hinormer.data.graph import Graph
 from hinormer.datasets import kitchen
+from hinormer.experiments.run import Run
 from hinormer.explain.lesson import Lesson
 from hinormer.explain.node import Explanation
-from hinormer.graph.graph import Graph
-from hinormer.run import Run
-from hinormer.specs import describe_run
-from hinormer.store.records import HOST, Spec, Status
+from hinormer.training.specs import describe_run
+from hinormer.workspace.records import HOST, Spec, Status
 
 _starting = threading.Lock()
 # Each part's label, and its column and rows in the grid.

@@ -10,14 +10,14 @@ import streamlit as st
 
 from app import state, text, workers
 from hinormer.experiments.estimate import duration
+from hinormer.experiments.jobs import films
+from hinormer.experiments.run import Run
 from hinormer.explain.film import open_film
 from hinormer.explain.lesson import MOST_ROUNDS, Lesson
 from hinormer.explain.node import Explanation
 from hinormer.explain.sentences import shorten
-from hinormer.jobs import films
 from hinormer.plots import lessons
 from hinormer.plots.style import CHART_CONFIG
-from hinormer.run import Run
 
 _SECONDS_WITHOUT_ASKING = 15
 _KINDS = {"gat": "GAT", "gatv2": "GATv2", "dot": "Dot product"}

@@ -6,10 +6,10 @@ import streamlit as st
 from app import attention_tabs, state, text
 from app.charts import chart
 from hinormer import plots
-from hinormer.catalog import reads_contexts
+from hinormer.experiments.run import Run
 from hinormer.explain.export import csv_bytes
 from hinormer.explain.sentences import shorten
-from hinormer.run import Run
+from hinormer.training.catalog import reads_contexts
 
 
 def recommendations(run: Run, index: int) -> int | None:

@@ -9,14 +9,14 @@ import streamlit as st
 from app import navigation, state, text, training
 from app.charts import percent
 from app.datasets import Choice
-from hinormer.catalog import METHODS
+from hinormer.data.graph import Graph
+from hinormer.data.lookup import find_among, search
+from hinormer.data.metapaths import MAX_STEPS, MetaPath, name_of, parse_metapaths, steps_of, there_and_back
 from hinormer.errors import HinormerError, SettingsError
 from hinormer.explain.metapaths import MetaGraph, list_metapaths
 from hinormer.explain.sentences import shorten
-from hinormer.graph.graph import Graph
-from hinormer.graph.lookup import find_among, search
-from hinormer.graph.metapaths import MAX_STEPS, MetaPath, name_of, parse_metapaths, steps_of, there_and_back
-from hinormer.specs import describe_run
+from hinormer.training.catalog import METHODS
+from hinormer.training.specs import describe_run
 
 _T = TypeVar("_T")
 _MOST_PATHS = 4

@@ -7,10 +7,10 @@ from app.charts import chart, percent
 from app.uploads import kept, once, tables_of, uploader
 from hinormer import plots
 from hinormer.errors import HinormerError
+from hinormer.experiments.run import Run
 from hinormer.explain.export import csv_bytes
 from hinormer.explain.new_rows import NewRows
 from hinormer.explain.node import Explanation
-from hinormer.run import Run
 
 _ROWS_SHOWN = 5000
 

@@ -4,11 +4,11 @@ import streamlit as st
 
 from app import navigation, state, text, training
 from hinormer import api
+from hinormer.data.lookup import find_target, search
 from hinormer.errors import DataError
+from hinormer.experiments.run import Run
 from hinormer.explain.results import PICKS
 from hinormer.explain.sentences import shorten
-from hinormer.graph.lookup import find_target, search
-from hinormer.run import Run
 
 _LISTED = 30
 

@@ -11,16 +11,17 @@ import streamlit as st
 
 from app import new_rows_panel, state, text, visitors
 from app.charts import chart, percent, with_row_names
-from hinormer import plots, recipe
-from hinormer.archive import read_archive, write_archive
+from hinormer import plots
 from hinormer.datasets.hgb import submission_file
 from hinormer.errors import HinormerError, RunError
+from hinormer.experiments import recipe
+from hinormer.experiments.archive import read_archive, write_archive
 from hinormer.experiments.grids import describe
+from hinormer.experiments.run import Run
 from hinormer.explain.export import csv_bytes, submission_bytes
 from hinormer.explain.scores import per_class_table, score_table
 from hinormer.plots.report import report
-from hinormer.run import Run
-from hinormer.store.records import SCORE_NAMES
+from hinormer.workspace.records import SCORE_NAMES
 
 
 def table(runs: Sequence[Run]) -> str:

@@ -9,7 +9,7 @@ from hinormer import plots
 from hinormer.config import as_typed
 from hinormer.experiments.grids import describe
 from hinormer.experiments.search import Search
-from hinormer.store.records import SCORE_NAMES
+from hinormer.workspace.records import SCORE_NAMES
 
 _MORE_TRIALS = 20
 

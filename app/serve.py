@@ -10,7 +10,7 @@ HERE = Path(__file__).resolve().parent
 
 # Loaded before the first visitor comes, so that no page waits for them.
 _PRELOADED = (
-    "hinormer.pipeline",
+    "hinormer.training.pipeline",
     "hinormer.explain.node",
     "hinormer.plots",
     "hinormer.experiments.kinds",
@@ -26,7 +26,7 @@ def serve(port: int | None, browser: bool, host: str | None = None) -> None:
     from streamlit.web.cli import main
 
     from app import workers
-    from hinormer.jobs.processes import SHARING_CORES
+    from hinormer.experiments.jobs.processes import SHARING_CORES
 
     # A flag outranks the environment, where another project's STREAMLIT_SERVER_ADDRESS could open the app to all.
     flags = [f"--server.address={host or '127.0.0.1'}", "--browser.gatherUsageStats=false"]

@@ -5,9 +5,8 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from hinormer import api
-from hinormer.run import Run
-from hinormer.store import workspace
+from hinormer import api, workspace
+from hinormer.experiments.run import Run
 
 _T = TypeVar("_T")
 

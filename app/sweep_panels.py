@@ -8,14 +8,14 @@ import streamlit as st
 from app import basics, experiment_panels, navigation, state, text, training
 from app.charts import chart, with_row_names
 from hinormer import plots
-from hinormer.catalog import METHODS, find_method
 from hinormer.config import SettingInfo, as_typed
 from hinormer.experiments import grids
+from hinormer.experiments.run import Run
 from hinormer.experiments.sweep import SPLITS, Sweep
-from hinormer.explain.glance import Glance, glance, glance_file
-from hinormer.run import Run
-from hinormer.store.experiments import Plan
-from hinormer.store.runs import RunFolder
+from hinormer.explain.glance import RunSummary, glance, glance_file
+from hinormer.training.catalog import METHODS, find_method
+from hinormer.workspace.experiments import Plan
+from hinormer.workspace.runs import RunFolder
 
 _PREPARED_AHEAD = 30
 
@@ -107,7 +107,7 @@ def _widen_form(sweep: Sweep) -> None:
         st.form_submit_button("Train what is new", type="primary", on_click=widen)
 
 
-def _glance(run: Run) -> Glance:
+def _glance(run: Run) -> RunSummary:
     return state.computed(run, "glance", lambda: glance(Run(run.folder).stored))
 
 

@@ -9,16 +9,16 @@ from app import navigation, text, visitors, workers
 from app.charts import chart
 from app.datasets import Choice
 from hinormer import plots
+from hinormer.data.links import link_choices
 from hinormer.errors import RunError
-from hinormer.evaluation.verdict import against_plain_model
 from hinormer.experiments.estimate import duration
-from hinormer.graph.links import link_choices
-from hinormer.jobs import queue
-from hinormer.pipeline import check_device
-from hinormer.run import Run
-from hinormer.specs import describe_run
-from hinormer.store.records import SCORE_NAMES, Spec, Status
-from hinormer.store.runs import RunFolder
+from hinormer.experiments.jobs import queue
+from hinormer.experiments.run import Run
+from hinormer.tasks.evaluation.verdict import against_plain_model
+from hinormer.training.pipeline import check_device
+from hinormer.training.specs import describe_run
+from hinormer.workspace.records import SCORE_NAMES, Spec, Status
+from hinormer.workspace.runs import RunFolder
 
 _SECONDS_BETWEEN_LOOKS = visitors.seconds_between_looks(0.4)
 

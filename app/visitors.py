@@ -4,7 +4,7 @@ import streamlit as st
 
 from app import gate
 from hinormer.errors import RunError
-from hinormer.store.records import HOST
+from hinormer.workspace.records import HOST
 
 NOT_YOURS = "Only whoever started it, or the host, can do that."
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 
 from app import gate
-from hinormer.jobs.processes import lower_priority, start_worker
-from hinormer.store import workspace
+from hinormer import workspace
+from hinormer.experiments.jobs.processes import lower_priority, start_worker
 
 _started: dict[tuple[str, Path], subprocess.Popen[bytes]] = {}
 _starting = threading.Lock()

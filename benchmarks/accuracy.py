@@ -12,9 +12,9 @@ import numpy as np
 from measure import DATASETS, row
 
 import hinormer as hn
+from hinormer.experiments.jobs.hardware import hardware_for
 from hinormer.experiments.reuse import FinishedRuns
-from hinormer.jobs.hardware import hardware_for
-from hinormer.specs import describe_run
+from hinormer.training.specs import describe_run
 
 
 def finished_run(graph, preset, seed):

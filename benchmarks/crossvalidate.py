@@ -15,12 +15,12 @@ import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_expit, log_softmax
 
-from hinormer.catalog import find_method
+from hinormer.data.split import Labelled, hold_out
 from hinormer.datasets.catalog import load_dataset
-from hinormer.evaluation.metrics import decide, f1_scores
-from hinormer.graph.split import Labelled, hold_out
-from hinormer.pipeline import build_model
+from hinormer.tasks.evaluation.metrics import decide, f1_scores
+from hinormer.training.catalog import find_method
 from hinormer.training.loop import infer
+from hinormer.training.pipeline import build_model
 from hinormer.training.tasks import trainer_for
 
 FOLDS = 5

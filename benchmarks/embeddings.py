@@ -15,11 +15,11 @@ import torch
 from measure import measure, row
 
 import hinormer as hn
-from hinormer.catalog import METHODS
-from hinormer.evaluation.clustering import agreement
-from hinormer.evaluation.logistic import fit_logistic
-from hinormer.evaluation.metrics import decide, f1_scores
-from hinormer.graph.split import draw_split
+from hinormer.data.split import draw_split
+from hinormer.tasks.evaluation.clustering import agreement
+from hinormer.tasks.evaluation.logistic import fit_logistic
+from hinormer.tasks.evaluation.metrics import decide, f1_scores
+from hinormer.training.catalog import METHODS
 
 GOAL = 0.91
 PATH = "author-paper-venue-paper-author"

@@ -19,8 +19,8 @@ from browser import chromium, open_page, plot, served_app, settle
 from measure import measure, row
 
 import hinormer as hn
-from hinormer.store.records import now
-from hinormer.store.runs import RunFolder
+from hinormer.workspace.records import now
+from hinormer.workspace.runs import RunFolder
 
 PAGES = "home", "learn", "data", "metapaths", "import", "train", "runs", "attention", "relations", "embeddings", "links"
 EXPERIMENT_PAGES = "sensitivity", "search", "compare", "reproduce"

@@ -22,10 +22,10 @@ import psutil
 import torch
 
 import hinormer as hn
-from hinormer.jobs import queue
-from hinormer.jobs.processes import start_worker
-from hinormer.specs import describe_run
-from hinormer.store.records import now
+from hinormer.experiments.jobs import queue
+from hinormer.experiments.jobs.processes import start_worker
+from hinormer.training.specs import describe_run
+from hinormer.workspace.records import now
 
 SETTINGS = {"epochs": 6, "hidden_dim": 16, "context_size": 12}
 _PATIENCE = 120

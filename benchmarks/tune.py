@@ -10,9 +10,9 @@ import sys
 
 from crossvalidate import validate, without_test_set
 
-from hinormer.catalog import METHODS, find_method
 from hinormer.datasets.catalog import load_dataset
 from hinormer.errors import SettingsError
+from hinormer.training.catalog import METHODS, find_method
 
 
 def changes(start):

@@ -26,14 +26,14 @@ if TYPE_CHECKING:
         train,
     )
     from hinormer.config import setting
+    from hinormer.data.graph import EdgeType, Graph, NodeType, Target
+    from hinormer.data.storage import open_graph
     from hinormer.datasets.demo import generate_demo
     from hinormer.errors import HinormerError, ImportNotice
-    from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
-    from hinormer.graph.storage import open_graph
+    from hinormer.experiments.run import Run
     from hinormer.models.shared.settings import NetworkSettings
     from hinormer.models.shared.whole_graph import WholeGraphModel
-    from hinormer.plugins import register_model
-    from hinormer.run import Run
+    from hinormer.training.plugins import register_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -70,15 +70,15 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys(("from_tables", "import_run", "load", "metapath", "metapaths", "open_run", "runs", "train"), "api"),
     **dict.fromkeys(("compare", "list_experiments", "open_experiment", "reproduce", "search", "sweep"), "api"),
-    **dict.fromkeys(("EdgeType", "Graph", "NodeType", "Target"), "graph.graph"),
+    **dict.fromkeys(("EdgeType", "Graph", "NodeType", "Target"), "data.graph"),
     "generate_demo": "datasets.demo",
     **dict.fromkeys(("HinormerError", "ImportNotice"), "errors"),
-    "Run": "run",
-    "open_graph": "graph.storage",
+    "Run": "experiments.run",
+    "open_graph": "data.storage",
     "setting": "config",
     "NetworkSettings": "models.shared.settings",
     "WholeGraphModel": "models.shared.whole_graph",
-    "register_model": "plugins",
+    "register_model": "training.plugins",
 }
 
 # Huge pages spare PyTorch a page fault for every 4 kB of each large tensor. It reads this at its first allocation.

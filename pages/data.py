@@ -5,7 +5,7 @@ from app.charts import chart
 from hinormer import plots
 from hinormer.explain import overview
 from hinormer.explain.sentences import shorten
-from hinormer.store.imports import delete_import, find_import
+from hinormer.workspace.imports import delete_import, find_import
 
 st.title("Data", anchor=False)
 with st.container(width=420):

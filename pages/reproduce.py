@@ -3,10 +3,10 @@ import streamlit as st
 from app import basics, datasets, experiment_panels, text
 from app.charts import chart
 from hinormer import plots
-from hinormer.catalog import METHODS
 from hinormer.experiments.published import DATASETS
 from hinormer.experiments.recipes import RECIPES
 from hinormer.experiments.reproduce import TITLES, Reproduction, plan_reproduction
+from hinormer.training.catalog import METHODS
 
 
 def draw(made: Reproduction) -> None:

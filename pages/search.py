@@ -2,7 +2,7 @@ import streamlit as st
 
 from app import basics, experiment_panels, search_panels
 from hinormer.experiments.search import Search, plan_search
-from hinormer.store.records import CLASS_SCORES, LINK_SCORES
+from hinormer.workspace.records import CLASS_SCORES, LINK_SCORES
 
 st.title("Search", anchor=False)
 with st.sidebar:

@@ -1,9 +1,9 @@
 import streamlit as st
 
 from app import basics, navigation, state, text, training
-from hinormer import recipe
 from hinormer.errors import HinormerError
-from hinormer.specs import MAX_SEED
+from hinormer.experiments import recipe
+from hinormer.training.specs import MAX_SEED
 
 st.title("Train", anchor=False)
 if "run" in st.query_params:

@@ -12,8 +12,8 @@ from jupyter_client.manager import start_new_kernel
 from nbclient import NotebookClient
 
 import hinormer as hn
-from hinormer.catalog import METHODS
 from hinormer.errors import RunError, SettingsError
+from hinormer.training.catalog import METHODS
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from hinormer.experiments.reproduce import Reproduction
     from hinormer.experiments.search import Search
     from hinormer.experiments.sweep import Sweep
-    from hinormer.store.experiments import Plan
+    from hinormer.workspace.experiments import Plan
 
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table: .csv, .md or .tex.")]
 EstimateOnly = Annotated[bool, typer.Option("--estimate", help="Say how long it would take, and train nothing.")]
@@ -241,7 +241,7 @@ def _show_reproduction(shown: "Reproduction", json: bool) -> None:
 
 
 def _show_search(shown: "Search", json: bool) -> None:
-    from hinormer.recipe import as_command, data_of
+    from hinormer.experiments.recipe import as_command, data_of
 
     best, base = shown.best_trial(), shown.plan.base
     if json:

@@ -61,10 +61,10 @@ def import_tables(
     from hinormer.datasets.catalog import check_name, name_for_file
     from hinormer.datasets.tables.options import ImportOptions
     from hinormer.datasets.tables.sources.reading import name_of
+    from hinormer.experiments.progress_bar import ProgressBar
     from hinormer.explain import overview
-    from hinormer.progress_bar import ProgressBar
-    from hinormer.store.files import write_bytes
-    from hinormer.store.imports import find_import, mapping_path
+    from hinormer.workspace.files import write_bytes
+    from hinormer.workspace.imports import find_import, mapping_path
 
     given = dict.fromkeys(ignored or (), "ignore") | _pairs(roles, "--role takes COLUMN=ROLE, such as price=number")
     renamed = _pairs(rename, "--rename takes TYPE=NAME, such as row=order")

@@ -10,8 +10,8 @@ from hinormer.cli.output import JobId, Json, RunId, print_frame, print_json, rec
 from hinormer.errors import SettingsError
 
 if TYPE_CHECKING:
+    from hinormer.experiments.run import Run
     from hinormer.explain.new_rows import NewRows
-    from hinormer.run import Run
 
 New = Annotated[Path | None, typer.Option(metavar="FILE", help="New rows, like those that were imported.")]
 Layer = Annotated[int | None, typer.Option(min=0, help="Counted from 0. Default: the mean of all.")]
@@ -150,7 +150,7 @@ def embed(
 ) -> None:
     """Write a run's embeddings, or a layout of them."""
     from hinormer.explain.export import write_table
-    from hinormer.store.outputs import check_replaceable
+    from hinormer.workspace.outputs import check_replaceable
 
     if out.suffix.lower() != ".csv":
         raise SettingsError(f"Embeddings are written as CSV. End '{out.name}' in .csv.")
@@ -192,7 +192,7 @@ def notebook(
 ) -> None:
     """Write a run or a sweep as a Jupyter notebook that repeats it."""
     from hinormer.api import open_any
-    from hinormer.store.outputs import write_output
+    from hinormer.workspace.outputs import write_output
 
     write_output(out, open_any(job_id).notebook(), overwrite)
     wrote(out, json)

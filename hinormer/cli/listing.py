@@ -16,7 +16,7 @@ def datasets(
 ) -> None:
     """List the data sets."""
     from hinormer.datasets.catalog import list_datasets
-    from hinormer.store.imports import delete_import
+    from hinormer.workspace.imports import delete_import
 
     if delete is not None and not delete_import(delete):
         raise DataError(f"No imported data set is called '{delete}'. `hinormer datasets` lists them.")
@@ -32,7 +32,7 @@ def models(
     name: Annotated[str | None, typer.Argument(help="List this model's settings.")] = None, json: Json = False
 ) -> None:
     """List the models, or one model's settings."""
-    from hinormer.catalog import METHODS, find_method
+    from hinormer.training.catalog import METHODS, find_method
 
     if name is None:
         listed = [{"name": entry.name, "family": entry.family, "summary": entry.summary} for entry in METHODS]
@@ -78,8 +78,8 @@ def runs(json: Json = False) -> None:
 def show(job_id: JobId, json: Json = False) -> None:
     """Show a run's settings and scores, or an experiment's table."""
     from hinormer.api import open_any
-    from hinormer.recipe import repeating
-    from hinormer.run import Run
+    from hinormer.experiments.recipe import repeating
+    from hinormer.experiments.run import Run
 
     if not isinstance(run := open_any(job_id), Run):
         show_experiment(run, json)

@@ -10,7 +10,7 @@ from hinormer.cli.output import say
 from hinormer.errors import SettingsError
 
 if TYPE_CHECKING:
-    from hinormer.store.records import Spec
+    from hinormer.workspace.records import Spec
 
 DEVICE_HELP = "auto, cpu, cuda or cuda:N."
 Dataset = Annotated[
@@ -44,9 +44,9 @@ def read_changes(texts: list[str] | None) -> dict[str, Any]:
 
 def read_spec(dataset: str, model: str, preset: str, overrides: dict[str, Any], seed: int, device: str) -> "Spec":
     from hinormer import api
-    from hinormer.catalog import find_method
-    from hinormer.specs import describe_run
-    from hinormer.store.imports import find_import
+    from hinormer.training.catalog import find_method
+    from hinormer.training.specs import describe_run
+    from hinormer.workspace.imports import find_import
 
     # Mistakes that need no data are caught before any download.
     settings = find_method(model).settings

@@ -45,7 +45,7 @@ def scores(pair: Mapping[str, float] | None) -> str:
 
 
 def score_names(pair: Mapping[str, float]) -> str:
-    from hinormer.store.records import SCORE_NAMES
+    from hinormer.workspace.records import SCORE_NAMES
 
     return " / ".join(SCORE_NAMES[key] for key in pair)
 
@@ -65,7 +65,7 @@ def print_frame(table: "pd.DataFrame") -> None:
 
 
 def more_scores(metrics: dict[str, Any]) -> list[str]:
-    from hinormer.evaluation.verdict import against_plain_model
+    from hinormer.tasks.evaluation.verdict import against_plain_model
 
     rare = metrics.get("has_rare_class") and metrics["pr_auc"] is not None
     lines = [f"Some classes are rare. Test PR-AUC: {100 * metrics['pr_auc']:.2f}." if rare else ""]

@@ -23,7 +23,7 @@ from hinormer.cli.output import JobId, Json, more_scores, print_json, print_tabl
 from hinormer.errors import RunError, SettingsError
 
 if TYPE_CHECKING:
-    from hinormer.run import Run
+    from hinormer.experiments.run import Run
 
 _SECONDS_TO_STOP = 60
 _WAY_ON = "`hinormer runs` lists it, and `hinormer resume RUN` goes on."
@@ -42,7 +42,7 @@ def train(
 ) -> None:
     """Train a model."""
     from hinormer.experiments.repeats import train_seeds
-    from hinormer.run import Run
+    from hinormer.experiments.run import Run
 
     spec = read_spec(dataset, model, preset, read_changes(changes), seed, device)
     with explaining_ctrl_c(_WAY_ON):
@@ -60,7 +60,7 @@ def resume(
 ) -> None:
     """Train a cancelled, interrupted or failed run or experiment to its end."""
     from hinormer.api import open_any
-    from hinormer.run import Run
+    from hinormer.experiments.run import Run
 
     job = open_any(job_id)
     if not isinstance(job, Run):

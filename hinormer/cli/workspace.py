@@ -25,7 +25,7 @@ def export(
 def import_run(file: Annotated[Path, typer.Argument(metavar="FILE.zip")], json: Json = False) -> None:
     """Add an exported run to this workspace, or restore its damaged files."""
     from hinormer.api import open_run
-    from hinormer.archive import import_file
+    from hinormer.experiments.archive import import_file
 
     run_id, restored = import_file(file)
     if json:
@@ -36,7 +36,7 @@ def import_run(file: Annotated[Path, typer.Argument(metavar="FILE.zip")], json: 
 
 def clean(json: Json = False) -> None:
     """Delete the stored graphs that no run or data set uses."""
-    from hinormer.store import cleaning
+    from hinormer.workspace import cleaning
 
     freed = cleaning.clean()
     print_json({"bytes": freed}) if json else say(f"Freed {freed / 1e6:,.1f} MB.")

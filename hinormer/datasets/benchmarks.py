@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hinormer.data.graph import Graph
 from hinormer.datasets.dblp_names import with_titles_and_terms
 from hinormer.datasets.download import RemoteFile, fetch
 from hinormer.datasets.hgb import read_hgb
 from hinormer.datasets.lastfm import read_lastfm
-from hinormer.graph.graph import Graph
-from hinormer.progress import Progress
+from hinormer.datasets.progress import Progress
 
 _HOST = "https://raw.githubusercontent.com/"
 _PM_HGNN = _HOST + "YJJGo/PM-HGNN/0f9d341e77cbec0cea73a2690b479807292179c5/data/"

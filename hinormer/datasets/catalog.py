@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from hinormer import workspace
+from hinormer.data.graph import Graph
+from hinormer.data.storage import graph_hash, open_graph, save_graph
 from hinormer.datasets import demo
 from hinormer.datasets.benchmarks import BENCHMARKS
 from hinormer.datasets.hgb import hgb_name, read_hgb
+from hinormer.datasets.progress import Progress, silent
 from hinormer.errors import DataError, unknown
-from hinormer.graph.graph import Graph
-from hinormer.graph.storage import graph_hash, open_graph, save_graph
-from hinormer.progress import Progress, silent
-from hinormer.store import files, workspace
-from hinormer.store.imports import find_import, list_imports
+from hinormer.workspace import files
+from hinormer.workspace.imports import find_import, list_imports
 
 NAMES = ("demo", *BENCHMARKS)
 

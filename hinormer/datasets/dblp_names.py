@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from hinormer.graph.graph import Graph
+from hinormer.data.graph import Graph
 
 
 def with_titles_and_terms(graph: Graph, files: Mapping[str, Path]) -> Graph:

@@ -11,9 +11,9 @@ from itertools import count, islice
 
 import numpy as np
 
+from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 from hinormer.datasets import demo_words as words
 from hinormer.errors import DataError
-from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
 
 DESCRIPTION = "Synthetic dishes, with their ingredients, techniques and menus. Predict each dish's cuisine."
 CUISINES = tuple(words.INGREDIENTS)

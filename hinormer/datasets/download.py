@@ -6,9 +6,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from hinormer import workspace
+from hinormer.datasets.progress import Progress
 from hinormer.errors import DataError
-from hinormer.progress import Progress
-from hinormer.store import workspace
 
 
 @dataclass(frozen=True)

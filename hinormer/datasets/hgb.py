@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from hinormer.errors import DataError
-from hinormer.graph.graph import (
+from hinormer.data.graph import (
     MAX_CLASSES,
     MAX_EDGE_TYPES,
     MAX_NODE_TYPES,
@@ -24,8 +23,9 @@ from hinormer.graph.graph import (
     NodeType,
     Target,
 )
-from hinormer.graph.split import hold_out
-from hinormer.progress import Progress, silent
+from hinormer.data.split import hold_out
+from hinormer.datasets.progress import Progress, silent
+from hinormer.errors import DataError
 
 MAX_UNPACKED_BYTES = 8 << 30
 _TEXT_PER_BLOCK = 1 << 23

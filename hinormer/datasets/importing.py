@@ -10,8 +10,11 @@ from typing import IO, Any
 
 import pandas as pd
 
+from hinormer.data.graph import Graph
+from hinormer.data.storage import save_graph
 from hinormer.datasets.catalog import check_name
 from hinormer.datasets.hgb import read_hgb
+from hinormer.datasets.progress import Progress, silent
 from hinormer.datasets.tables.build import Built, build
 from hinormer.datasets.tables.mapping import Mapping
 from hinormer.datasets.tables.options import ImportOptions
@@ -20,11 +23,8 @@ from hinormer.datasets.tables.sources.databases import is_address
 from hinormer.datasets.tables.sources.reading import read_any
 from hinormer.datasets.tables.table import Tables
 from hinormer.errors import DataError
-from hinormer.graph.graph import Graph
-from hinormer.graph.storage import save_graph
-from hinormer.progress import Progress, silent
-from hinormer.store.imports import Import, save_import
-from hinormer.store.records import HOST
+from hinormer.workspace.imports import Import, save_import
+from hinormer.workspace.records import HOST
 
 
 def is_hgb(source: Path | IO[bytes]) -> bool:
@@ -53,7 +53,7 @@ def import_anything(
     elif isinstance(source, Graph):
         graph = source
     else:
-        from hinormer.graph.pyg import from_pyg
+        from hinormer.data.pyg import from_pyg
 
         graph = from_pyg(source)
     if options != ImportOptions() or mapping_file:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
+from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 
 TASTES = ("spicy", "rich", "savoury")
 # In each cuisine the first three dishes train, the fourth validates, and the last two are tested.

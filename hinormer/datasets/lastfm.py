@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
+from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 
 _FEWEST_TAGGINGS = 2
 

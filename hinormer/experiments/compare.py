@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hinormer.cards import card
 from hinormer.config import as_typed
+from hinormer.data.cards import card
+from hinormer.data.graph import Graph
+from hinormer.data.storage import open_graph
 from hinormer.errors import RunError, SettingsError, unknown
-from hinormer.evaluation.difference import Difference
+from hinormer.experiments.run import Run
 from hinormer.experiments.significance import paired_link_test, paired_test
 from hinormer.experiments.sweep import SPLITS, over_seeds, scores_note, spread_text
 from hinormer.explain.typeset import save_table
-from hinormer.graph.graph import Graph
-from hinormer.graph.storage import open_graph
-from hinormer.run import Run
-from hinormer.store import files
-from hinormer.store.records import Spec, Status
+from hinormer.tasks.evaluation.difference import Difference
+from hinormer.workspace import files
+from hinormer.workspace.records import Spec, Status
 
 MAX_GROUPS = 2 * len(string.ascii_uppercase)
 

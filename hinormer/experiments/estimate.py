@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hinormer.catalog import find_method
+from hinormer.data.graph import Graph
+from hinormer.data.storage import open_graph
 from hinormer.errors import DeviceError
 from hinormer.experiments.experiment import reusable_runs
+from hinormer.experiments.jobs.pool import LocalPool
+from hinormer.experiments.jobs.processes import chosen_threads, usable_cores
 from hinormer.experiments.sweep import wanted_specs
-from hinormer.graph.graph import Graph
-from hinormer.graph.storage import open_graph
-from hinormer.jobs.pool import LocalPool
-from hinormer.jobs.processes import chosen_threads, usable_cores
-from hinormer.store.experiments import Plan
-from hinormer.store.records import Spec, threads_in
-from hinormer.store.runs import RunFolder
+from hinormer.training.catalog import find_method
+from hinormer.workspace.experiments import Plan
+from hinormer.workspace.records import Spec, threads_in
+from hinormer.workspace.runs import RunFolder
 
 _SECONDS_TO_START = 2
 # Preparing a run and scoring it cost about this many epochs.

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from hinormer.cards import card
+from hinormer.data.cards import card
+from hinormer.datasets.progress import Progress, silent
 from hinormer.errors import RunError
+from hinormer.experiments.jobs import queue
+from hinormer.experiments.jobs.pool import LocalPool, Pool
+from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.experiments.reuse import FinishedRuns
-from hinormer.jobs import queue
-from hinormer.jobs.pool import LocalPool, Pool
-from hinormer.progress import Progress, silent
-from hinormer.progress_bar import ProgressBar
-from hinormer.run import Run
-from hinormer.specs import check_same_code
-from hinormer.store.experiments import ExperimentFolder, Plan
-from hinormer.store.records import HOST, Status
+from hinormer.experiments.run import Run
+from hinormer.training.specs import check_same_code
+from hinormer.workspace.experiments import ExperimentFolder, Plan
+from hinormer.workspace.records import HOST, Status
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,7 @@ MAX_RUNS = 2000
 def open_pool(cluster: str | None) -> Pool:
     if cluster is None:
         return LocalPool()
-    from hinormer.jobs.cluster import ClusterPool
+    from hinormer.experiments.jobs.cluster import ClusterPool
 
     return ClusterPool(cluster)
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-from hinormer.catalog import find_method
 from hinormer.config import Settings, as_typed, ordered
 from hinormer.errors import SettingsError
 from hinormer.experiments.experiment import MAX_RUNS
-from hinormer.specs import changed, check_seed
-from hinormer.store.experiments import Plan, Point
-from hinormer.store.records import Spec
+from hinormer.training.catalog import find_method
+from hinormer.training.specs import changed, check_seed
+from hinormer.workspace.experiments import Plan, Point
+from hinormer.workspace.records import Spec
 
 Vary = Mapping[str, Iterable[Any]]
 

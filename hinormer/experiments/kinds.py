@@ -3,7 +3,7 @@
 from hinormer.experiments.experiment import Experiment
 from hinormer.experiments.reproduce import Reproduction
 from hinormer.experiments.sweep import Sweep
-from hinormer.store.experiments import ExperimentFolder
+from hinormer.workspace.experiments import ExperimentFolder
 
 
 def experiment_in(folder: ExperimentFolder) -> Experiment:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hinormer.catalog import METHODS
 from hinormer.experiments import grids
 from hinormer.experiments.published import DATASETS
-from hinormer.store.records import Spec
+from hinormer.training.catalog import METHODS
+from hinormer.workspace.records import Spec
 
 _TIMED_EPOCHS = 5
 _OTHER_SPLIT = (

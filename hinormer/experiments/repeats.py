@@ -5,11 +5,11 @@ from functools import partial
 
 from hinormer.experiments.experiment import open_pool
 from hinormer.experiments.grids import seeds_from
-from hinormer.jobs.pool import Train
-from hinormer.progress_bar import ProgressBar
-from hinormer.run import Run
-from hinormer.store.records import Spec, now
-from hinormer.store.runs import RunFolder
+from hinormer.experiments.jobs.pool import Train
+from hinormer.experiments.progress_bar import ProgressBar
+from hinormer.experiments.run import Run
+from hinormer.workspace.records import Spec, now
+from hinormer.workspace.runs import RunFolder
 
 
 def train_seeds(spec: Spec, repeat: int, cluster: str | None = None, progress: bool = True) -> list[Run]:

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hinormer.catalog import METHODS, find_method
+from hinormer.data.graph import Graph
 from hinormer.datasets.hgb import SCORED_NAMES, SCORED_RUNS, submission_file, submission_name
 from hinormer.errors import RunError, SettingsError, unknown
 from hinormer.experiments import grids
 from hinormer.experiments.published import published
 from hinormer.experiments.recipes import RECIPES, Recipe
 from hinormer.experiments.sweep import Sweep, scores_note, spread_text
-from hinormer.graph.graph import Graph
-from hinormer.specs import describe_run
-from hinormer.store.experiments import Plan, Point
-from hinormer.store.outputs import check_replaceable, write_output
+from hinormer.training.catalog import METHODS, find_method
+from hinormer.training.specs import describe_run
+from hinormer.workspace.experiments import Plan, Point
+from hinormer.workspace.outputs import check_replaceable, write_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -165,8 +165,8 @@ class Reproduction(Sweep):
 
     def submission(self) -> bytes:
         """A zip with a file per data set and seed, named as the benchmark's leaderboard wants: DBLP_1.txt and so on."""
+        from hinormer.experiments.run import Run
         from hinormer.explain.export import submission_bytes
-        from hinormer.run import Run
 
         cells = self.cells()
         content = io.BytesIO()

@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import cache
 
 from hinormer.errors import HinormerError
-from hinormer.store import files
-from hinormer.store.records import CPU, Spec, Status, threads_in
-from hinormer.store.runs import RunFolder
+from hinormer.workspace import files
+from hinormer.workspace.records import CPU, Spec, Status, threads_in
+from hinormer.workspace.runs import RunFolder
 
 
 def is_whole(run: RunFolder) -> bool:

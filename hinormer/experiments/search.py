@@ -14,19 +14,19 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, Trial, TrialState
 
-from hinormer.catalog import find_method
+from hinormer import workspace
 from hinormer.config import is_number
 from hinormer.errors import RunError, SettingsError
 from hinormer.experiments.experiment import MAX_RUNS, Experiment
 from hinormer.experiments.grids import check_apart, describe, read_values
+from hinormer.experiments.jobs.pool import Pool, Train
 from hinormer.experiments.reuse import FinishedRuns, is_whole
-from hinormer.jobs.pool import Pool, Train
-from hinormer.run import Run
-from hinormer.specs import changed, check_seed, versions
-from hinormer.store import workspace
-from hinormer.store.experiments import Plan
-from hinormer.store.records import Epoch, Spec, Status
-from hinormer.store.runs import RunFolder
+from hinormer.experiments.run import Run
+from hinormer.training.catalog import find_method
+from hinormer.training.specs import changed, check_seed, versions
+from hinormer.workspace.experiments import Plan
+from hinormer.workspace.records import Epoch, Spec, Status
+from hinormer.workspace.runs import RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd

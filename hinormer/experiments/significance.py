@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hinormer.evaluation.difference import Difference, deal_blocks, jackknife, leaving_out
-from hinormer.evaluation.links import Outcome
+from hinormer.tasks.evaluation.difference import Difference, deal_blocks, jackknife, leaving_out
+from hinormer.tasks.evaluation.links import Outcome
 
 _BLOCKS, _LINK_BLOCKS = 200, 30
 

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Self
 from hinormer.errors import HinormerError, RunError
 from hinormer.experiments import grids
 from hinormer.experiments.experiment import Experiment, reusable_runs
+from hinormer.experiments.jobs.pool import Pool, Train
 from hinormer.experiments.reuse import is_whole
-from hinormer.jobs.pool import Pool, Train
-from hinormer.run import Run
-from hinormer.store.experiments import ExperimentFolder, Plan
-from hinormer.store.records import Spec, State, Status, now
-from hinormer.store.runs import RunFolder
+from hinormer.experiments.run import Run
+from hinormer.workspace.experiments import ExperimentFolder, Plan
+from hinormer.workspace.records import Spec, State, Status, now
+from hinormer.workspace.runs import RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -227,7 +227,7 @@ class Sweep(Experiment):
 
     def notebook(self) -> bytes:
         """A Jupyter notebook that repeats it."""
-        from hinormer.notebook import for_sweep
+        from hinormer.experiments.notebook import for_sweep
 
         if self.plan.kind != "sweep":
             return super().notebook()

@@ -11,14 +11,14 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
+from hinormer import workspace
 from hinormer.errors import RunError
+from hinormer.experiments.jobs import queue
+from hinormer.experiments.jobs.pool import LocalPool
+from hinormer.experiments.jobs.processes import watch_parent
 from hinormer.experiments.kinds import experiment_in
-from hinormer.jobs import queue
-from hinormer.jobs.pool import LocalPool
-from hinormer.jobs.processes import watch_parent
-from hinormer.store import workspace
-from hinormer.store.experiments import ExperimentFolder
-from hinormer.store.records import Status
+from hinormer.workspace.experiments import ExperimentFolder
+from hinormer.workspace.records import Status
 
 _POLL_SECONDS = 0.05
 _log = logging.getLogger(__name__)

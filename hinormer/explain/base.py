@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hinormer.cards import card
-from hinormer.evaluation.metrics import decide
+from hinormer.data.cards import card
 from hinormer.explain.contexts import focus_of, margin
 from hinormer.explain.results import Results
+from hinormer.tasks.evaluation.metrics import decide
 
 
 class BaseExplanation:

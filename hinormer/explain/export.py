@@ -9,7 +9,7 @@ import pandas as pd
 
 from hinormer.errors import DataError
 from hinormer.explain.results import BaseResults, Results
-from hinormer.store.outputs import write_output
+from hinormer.workspace.outputs import write_output
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?$)(\s*[=+\-@]|[\t\r])")
 _QUOTED_OR_RETURN = re.compile(r'("[^"]*")|\r')

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from hinormer.evaluation.metrics import decide, f1_scores
 from hinormer.explain.contexts import affordable_sample, focus_of, logits_without, margin
 from hinormer.explain.results import Results
-from hinormer.graph.contexts import PADDING
+from hinormer.loader.contexts import PADDING
 from hinormer.nn.probe import Probe
+from hinormer.tasks.evaluation.metrics import decide, f1_scores
 
 ORDERS = ("effect", "attention", "random")
 SHARES = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1])

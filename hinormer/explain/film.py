@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hinormer import pipeline
-from hinormer.evaluation.metrics import decide
 from hinormer.explain.contexts import probed
 from hinormer.explain.layout import pca
 from hinormer.explain.results import PICKS, Results
-from hinormer.store import files
-from hinormer.store.runs import RunFolder
+from hinormer.tasks.evaluation.metrics import decide
+from hinormer.training import pipeline
+from hinormer.workspace import files
+from hinormer.workspace.runs import RunFolder
 
 _MOST_FRAMES = 26
 _OTHER_NODES = 200

@@ -9,21 +9,21 @@ import pandas as pd
 from hinormer.errors import DataError
 from hinormer.explain.layout import pca
 from hinormer.explain.results import BaseResults, Results
-from hinormer.store import files
-from hinormer.store.runs import RunFolder
+from hinormer.workspace import files
+from hinormer.workspace.runs import RunFolder
 
 _POINTS = 1000
 _CONTEXTS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class RunSummary:
     bias: pd.DataFrame | None
     """`Relations.matrix("bias")`, from a smaller sample. None for a model that has none."""
     points: pd.DataFrame
     """`Results.table` for some targets, the same for every run on the graph, with PCA coordinates x and y."""
 
-    def turned_to(self, other: "Glance") -> pd.DataFrame:
+    def turned_to(self, other: "RunSummary") -> pd.DataFrame:
         """`points`, rotated or mirrored to lie as near to the other's as they can. PCA alone flips at random."""
         own, theirs = (glance.points[["x", "y"]].to_numpy() for glance in (self, other))
         left, _, right = np.linalg.svd(own.T @ theirs)
@@ -34,7 +34,7 @@ def glance_file(run: RunFolder) -> Path:
     return run.path / "glance.safetensors"
 
 
-def glance(results: BaseResults) -> Glance:
+def glance(results: BaseResults) -> RunSummary:
     """Of a finished run."""
     path, graph = glance_file(results.run), results.graph
     nodes = np.sort(np.random.default_rng(0).permutation(len(graph.target_nodes))[:_POINTS])
@@ -51,4 +51,4 @@ def glance(results: BaseResults) -> Glance:
         type=graph.target.node_type, **dict(zip("xy", stored["points"].T, strict=True))
     )
     bias = pd.DataFrame(stored["bias"], graph.type_names, graph.type_names) if "bias" in stored else None
-    return Glance(bias, points.reset_index(drop=True))
+    return RunSummary(bias, points.reset_index(drop=True))

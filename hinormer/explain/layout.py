@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from hinormer.errors import DataError, SettingsError, unknown
-from hinormer.store import files
-from hinormer.store.runs import RunFolder
+from hinormer.workspace import files
+from hinormer.workspace.runs import RunFolder
 
 METHODS = ("umap", "tsne", "pca", "disc")
 _MOST_KEPT = 40

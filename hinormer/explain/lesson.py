@@ -10,10 +10,10 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 
+from hinormer.data.paths import row_means
 from hinormer.explain.layout import pca
 from hinormer.explain.node import Explanation
 from hinormer.explain.results import describe_nodes
-from hinormer.graph.paths import row_means
 from hinormer.nn.layer import HeteroLayer
 from hinormer.nn.scores import SCORES
 

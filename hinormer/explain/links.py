@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hinormer.data.graph import NodeType
+from hinormer.data.links import split_links
 from hinormer.errors import SettingsError
-from hinormer.evaluation.links import LinkJudge, LinkVectors, Outcome, known_links
 from hinormer.explain.results import BaseResults
-from hinormer.graph.graph import NodeType
-from hinormer.graph.links import split_links
-from hinormer.store import files
-from hinormer.store.runs import RunFolder
+from hinormer.tasks.evaluation.links import LinkEvaluator, LinkVectors, Outcome, known_links
+from hinormer.workspace import files
+from hinormer.workspace.runs import RunFolder
 
 MOST_RECOMMENDED = 1000
 
@@ -37,7 +37,7 @@ class LinkResults(BaseResults):
     @cached_property
     def outcome(self) -> Outcome:
         """On the test links."""
-        return LinkJudge(self.links, "test")(self.vectors)
+        return LinkEvaluator(self.links, "test")(self.vectors)
 
     def recommend(self, sources: np.ndarray, count: int, new_only: bool = True) -> pd.DataFrame:
         """Each source's best destinations, indexed as within their type.

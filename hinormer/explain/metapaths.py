@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hinormer.cards import card
+from hinormer.data.cards import card
+from hinormer.data.graph import Graph
+from hinormer.data.lookup import find_among
+from hinormer.data.metapaths import MetaPath, closed_paths, name_of, parse_metapaths
+from hinormer.data.walks import DEAD_END, Walker
 from hinormer.errors import SettingsError
 from hinormer.explain.results import describe_nodes
-from hinormer.graph.graph import Graph
-from hinormer.graph.lookup import find_among
-from hinormer.graph.metapaths import MetaPath, closed_paths, name_of, parse_metapaths
-from hinormer.graph.walks import DEAD_END, Walker
 
 _MOST_LISTED = 24
 _SAMPLED_NODES = 200

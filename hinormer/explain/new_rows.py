@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hinormer.data.graph import NodeType
+from hinormer.data.lookup import find_among
 from hinormer.datasets.tables.new_rows import attach_rows
 from hinormer.datasets.tables.table import Tables
-from hinormer.evaluation.metrics import decide
 from hinormer.explain.export import write_table
 from hinormer.explain.node import Explanation
 from hinormer.explain.results import SPLITS, Results
 from hinormer.explain.what_if import WhatIf
-from hinormer.graph.graph import NodeType
-from hinormer.graph.lookup import find_among
+from hinormer.tasks.evaluation.metrics import decide
 from hinormer.training.loop import infer
 
 

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from hinormer.cards import card
+from hinormer.data.cards import card
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain import sentences
 from hinormer.explain.base import BaseExplanation
 from hinormer.explain.contexts import logits_without, rollout
 from hinormer.explain.results import Results, describe_nodes
 from hinormer.explain.what_if import WhatIf
-from hinormer.graph.contexts import PADDING
-from hinormer.graph.path_features import feature_channel
+from hinormer.loader.contexts import PADDING
+from hinormer.loader.path_features import feature_channel
 from hinormer.nn.probe import Probe
 
 TERMS = ("weight", "feature", "relation")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hinormer.data.graph import Graph
+from hinormer.data.lookup import search
 from hinormer.explain.results import describe_nodes
-from hinormer.graph.graph import Graph
-from hinormer.graph.lookup import search
 
 
 def node_counts(graph: Graph) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import torch
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain.contexts import affordable_sample, probed
 from hinormer.explain.results import Results
-from hinormer.graph.contexts import PADDING
+from hinormer.loader.contexts import PADDING
 
 _FLAT_BELOW = 0.01
 

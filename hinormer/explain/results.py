@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
-from hinormer.catalog import reads_contexts
+from hinormer.data.graph import Graph
+from hinormer.data.split import Split
+from hinormer.data.storage import open_graph
 from hinormer.errors import RunError, SettingsError, unknown
-from hinormer.evaluation.calibration import Calibration, calibrate
-from hinormer.evaluation.metrics import decide
-from hinormer.graph.graph import Graph
-from hinormer.graph.split import Split
-from hinormer.graph.storage import open_graph
-from hinormer.store import files
-from hinormer.store.runs import RunFolder
+from hinormer.tasks.evaluation.calibration import Calibration, calibrate
+from hinormer.tasks.evaluation.metrics import decide
+from hinormer.training.catalog import reads_contexts
+from hinormer.workspace import files
+from hinormer.workspace.runs import RunFolder
 
 if TYPE_CHECKING:
+    from hinormer.models.base import BaseModel
     from hinormer.models.hinormer.model import HINormer
-    from hinormer.training.method import Method
 
 SPLITS = ("train", "validation", "test", "unlabelled")
 PICKS = ("correct", "confident errors", "uncertain", "at random")
@@ -33,8 +33,8 @@ class BaseResults:
         self.graph = open_graph(run.spec.data_hash)
 
     @cached_property
-    def model(self) -> "Method":
-        from hinormer.pipeline import open_model
+    def model(self) -> "BaseModel":
+        from hinormer.training.pipeline import open_model
 
         return open_model(self.run)
 

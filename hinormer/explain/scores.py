@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from hinormer.store.records import CLASS_SCORES, SCORE_NAMES
-from hinormer.store.runs import RunFolder
+from hinormer.workspace.records import CLASS_SCORES, SCORE_NAMES
+from hinormer.workspace.runs import RunFolder
 
 
 def history_table(run: RunFolder) -> pd.DataFrame:

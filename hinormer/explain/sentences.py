@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from hinormer.evaluation.metrics import decide
+from hinormer.tasks.evaluation.metrics import decide
 
 if TYPE_CHECKING:
     from hinormer.explain.base import BaseExplanation

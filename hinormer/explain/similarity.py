@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from hinormer.catalog import is_hyperbolic
 from hinormer.errors import SettingsError
-from hinormer.evaluation.clustering import agreement, k_means
 from hinormer.explain.results import BaseResults, describe_nodes
 from hinormer.explain.stages import Sample
+from hinormer.tasks.evaluation.clustering import agreement, k_means
+from hinormer.training.catalog import is_hyperbolic
 
 _MOST_FOR_SILHOUETTE = 2000
 USUAL_CLUSTERS, MOST_CLUSTERS = 8, 1000

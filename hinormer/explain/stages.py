@@ -8,7 +8,7 @@ import pandas as pd
 
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain.results import BaseResults, describe_nodes
-from hinormer.graph.contexts import PADDING
+from hinormer.loader.contexts import PADDING
 
 MOST_POINTS = 5000
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hinormer.errors import DataError
 from hinormer.explain.export import csv_bytes
-from hinormer.store.outputs import write_output
+from hinormer.workspace.outputs import write_output
 
 SUFFIXES = (".csv", ".md", ".tex")
 # An underscore within a word starts no emphasis, and settings are full of them.

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hinormer.config import setting
-from hinormer.graph.paths import TypePath, relations_of
+from hinormer.data.paths import TypePath, relations_of
 from hinormer.models.shared.messages import messages_into, receiving_types
 from hinormer.models.shared.settings import NetworkSettings
 from hinormer.models.shared.whole_graph import WholeGraphModel

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from hinormer.config import setting
-from hinormer.graph.walks import DEAD_END
+from hinormer.data.walks import DEAD_END
 from hinormer.models.shared.along_metapaths import MetaPathModel, MetaPathSettings
 from hinormer.models.shared.settings import RATES
 

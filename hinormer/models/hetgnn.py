@@ -16,14 +16,14 @@ from pydantic import model_validator
 from torch import Tensor, nn
 
 from hinormer.config import LinkSettings, setting
-from hinormer.embeddings.shared.skip_gram import walk_losses
-from hinormer.embeddings.shared.walking import WalkEmbedding
+from hinormer.data.graph import Graph, split_by_type
+from hinormer.data.walks import DEAD_END, Walker
 from hinormer.errors import UnfitError
-from hinormer.graph.graph import Graph, split_by_type
-from hinormer.graph.walks import DEAD_END, Walker
+from hinormer.models.base import BaseModel
+from hinormer.models.embeddings.shared.skip_gram import walk_losses
+from hinormer.models.embeddings.shared.walking import WalkEmbedding
 from hinormer.models.shared.settings import NetworkSettings
 from hinormer.models.shared.whole_graph import WholeGraphModel
-from hinormer.training.method import Method
 
 _SKIP_GRAM_STEPS = 10
 _BLOCK = 8192
@@ -109,7 +109,7 @@ class HetGNN(WholeGraphModel):
         self.score = nn.Linear(2 * width, 1, bias=False)
 
     @classmethod
-    def variant(cls, settings: HetGNNSettings) -> type[Method]:
+    def variant(cls, settings: HetGNNSettings) -> type[BaseModel]:
         return SkipGramHetGNN if settings.loss == "skip-gram" else cls
 
     def embed_rows(self, rows: Tensor) -> Tensor:

@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hinormer.graph.graph import Graph
-from hinormer.graph.paths import relations_of
+from hinormer.data.graph import Graph
+from hinormer.data.paths import relations_of
 from hinormer.models.shared.attending import AttendingModel
 from hinormer.models.shared.messages import receiving_types
 from hinormer.models.shared.settings import SlopeSettings

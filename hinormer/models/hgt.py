@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hinormer.graph.paths import relations_of
+from hinormer.data.paths import relations_of
 from hinormer.models.shared.messages import EdgeAttention, receiving_types
 from hinormer.models.shared.settings import HeadSettings
 from hinormer.models.shared.whole_graph import WholeGraphModel

@@ -14,7 +14,7 @@ from pydantic import model_validator
 from torch import Tensor, nn
 
 from hinormer.config import setting
-from hinormer.graph.walks import DEAD_END
+from hinormer.data.walks import DEAD_END
 from hinormer.models.shared.along_metapaths import MetaPathModel, MetaPathSettings
 
 _VALUES_PER_CHUNK = 1 << 20

@@ -6,7 +6,7 @@ h_i' = ReLU(W_0 h_i + Σ_r mean of W_r h_j over the neighbours under r), with a 
 import torch
 from torch import Tensor, nn
 
-from hinormer.graph.paths import relations_of
+from hinormer.data.paths import relations_of
 from hinormer.models.shared.messages import receiving_types
 from hinormer.models.shared.settings import NetworkSettings
 from hinormer.models.shared.whole_graph import WholeGraphModel

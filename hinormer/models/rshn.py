@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hinormer.config import setting
-from hinormer.graph.graph import Graph
-from hinormer.graph.paths import relations_of
+from hinormer.data.graph import Graph
+from hinormer.data.paths import relations_of
 from hinormer.models.shared.messages import messages_into
 from hinormer.models.shared.settings import NetworkSettings
 from hinormer.models.shared.whole_graph import WholeGraphModel

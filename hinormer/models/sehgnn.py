@@ -14,15 +14,15 @@ import torch
 from torch import Tensor, nn
 
 from hinormer.config import SettingInfo, setting
-from hinormer.graph.contexts import Contexts
-from hinormer.graph.graph import Graph
-from hinormer.graph.path_features import DEGREE, fit_bases, path_features, source_widths
-from hinormer.graph.path_labels import PathLabels, deal_views
-from hinormer.graph.split import Labelled
+from hinormer.data.graph import Graph
+from hinormer.data.split import Labelled
+from hinormer.loader.contexts import Contexts
+from hinormer.loader.path_features import DEGREE, fit_bases, path_features, source_widths
+from hinormer.loader.path_labels import PathLabels, deal_views
 from hinormer.models.shared.settings import RATES, NetworkSettings
 from hinormer.models.shared.whole_graph import RowBatch, RowModel
 from hinormer.nn.ops import dropout
-from hinormer.store.files import Arrays
+from hinormer.workspace.files import Arrays
 
 _ROWS_AT_ONCE = 4096
 

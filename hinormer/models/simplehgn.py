@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hinormer.config import setting
-from hinormer.graph.paths import relations_of
+from hinormer.data.paths import relations_of
 from hinormer.models.shared.attending import AttendingModel
 from hinormer.models.shared.settings import SlopeSettings
 from hinormer.nn.edges import Edges

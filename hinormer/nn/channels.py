@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hinormer.graph.channels import Channels
+from hinormer.loader.channels import Channels
 from hinormer.nn.ops import Linear, dropout_mask
 
 

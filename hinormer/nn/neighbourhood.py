@@ -8,8 +8,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from hinormer.graph.graph import Graph
-from hinormer.graph.paths import row_means
+from hinormer.data.graph import Graph
+from hinormer.data.paths import row_means
 from hinormer.nn.ops import SparseMatrix
 
 Aggregation = Literal["symmetric", "mean", "sum"]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hinormer.graph.graph import Graph
+from hinormer.data.graph import Graph
 from hinormer.nn.neighbourhood import Aggregation, Hop, plan_hops, weighted_adjacency
 from hinormer.nn.structure import xavier_linear
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from hinormer.graph.graph import Features, Graph, split_by_type
+from hinormer.data.graph import Features, Graph, split_by_type
 from hinormer.nn.neighbourhood import Aggregation, Hop, plan_hops, weighted_adjacency
 from hinormer.nn.ops import Linear, SparseMatrix, relu_dropout
 

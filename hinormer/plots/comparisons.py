@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 
 from hinormer.plots.style import CLASS_COLOURS, categories, figure, text
-from hinormer.store.records import SCORE_NAMES
+from hinormer.workspace.records import SCORE_NAMES
 
 if TYPE_CHECKING:
     from hinormer.experiments.compare import Comparison

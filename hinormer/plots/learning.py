@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from hinormer.plots.style import ACCENT, CONTRAST, figure, table_heatmap
-from hinormer.store.records import SCORE_NAMES
+from hinormer.workspace.records import SCORE_NAMES
 
 
 def _curves(history: pd.DataFrame, columns: Mapping[str, str], y_axis: dict[str, Any]) -> go.Figure:

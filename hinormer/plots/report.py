@@ -10,8 +10,6 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from hinormer import plots
-from hinormer.catalog import reads_contexts
-from hinormer.evaluation.verdict import against_plain_model
 from hinormer.explain.base import BaseExplanation
 from hinormer.explain.faithfulness import faithfulness
 from hinormer.explain.layout import Layout
@@ -24,6 +22,8 @@ from hinormer.explain.results import BaseResults, Results
 from hinormer.explain.scores import confusion_table, history_table, per_class_table, score_table
 from hinormer.explain.stages import Sample
 from hinormer.plots.style import CHART_CONFIG
+from hinormer.tasks.evaluation.verdict import against_plain_model
+from hinormer.training.catalog import reads_contexts
 
 _STYLE = """
 body { font: 15px/1.55 system-ui, sans-serif; color: #1c2024; max-width: 1100px; margin: 2rem auto; padding: 0 1rem }

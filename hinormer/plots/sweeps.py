@@ -21,7 +21,7 @@ from hinormer.plots.style import (
     table_heatmap,
     text,
 )
-from hinormer.store.records import SCORE_NAMES
+from hinormer.workspace.records import SCORE_NAMES
 
 if TYPE_CHECKING:
     from hinormer.experiments.search import Search

@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 from hinormer.config import Settings
+from hinormer.data.split import Labelled
 from hinormer.errors import RunError
-from hinormer.evaluation.metrics import decide, f1_scores
-from hinormer.graph.split import Labelled
-from hinormer.store.files import Arrays
-from hinormer.store.records import Epoch
+from hinormer.models.base import BaseModel, Batch
+from hinormer.tasks.evaluation.metrics import decide, f1_scores
 from hinormer.training.loss import Loss
-from hinormer.training.method import Batch, Method
 from hinormer.training.optimiser import Optimiser, learning_rate
+from hinormer.workspace.files import Arrays
+from hinormer.workspace.records import Epoch
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def judge_logits(logits: Tensor, validation: Labelled, loss: Loss) -> Verdict:
 class Loop:
     """Trains one epoch at a time, and keeps the weights with the lowest validation loss."""
 
-    def __init__(self, model: Method, seed: int, step_count: int) -> None:
+    def __init__(self, model: BaseModel, seed: int, step_count: int) -> None:
         self.model, self.seed, self.step_count = model, seed, step_count
         self.settings: Settings = model.settings
         self.history: list[Epoch] = []
@@ -119,7 +119,7 @@ class Loop:
 class Trainer(Loop):
     """Learns from labels."""
 
-    def __init__(self, model: Method, train: Labelled, validation: Labelled, seed: int) -> None:
+    def __init__(self, model: BaseModel, train: Labelled, validation: Labelled, seed: int) -> None:
         self.validation = validation
         self.loss = Loss(train, model.graph.target.multilabel, model.settings, model.device)
         row_of = np.zeros(len(model.graph.target_nodes), np.int64)
@@ -147,7 +147,7 @@ class Trainer(Loop):
 
 
 @torch.no_grad()
-def infer(model: Method, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def infer(model: BaseModel, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Logits [nodes, classes] and embeddings [nodes, width]."""
     model.eval()
     results: list[np.ndarray] = []

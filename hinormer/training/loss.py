@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hinormer.config import Settings
-from hinormer.evaluation.balance import class_weights, repeats, smoothing_floors
-from hinormer.graph.split import Labelled
+from hinormer.data.split import Labelled
+from hinormer.tasks.evaluation.balance import class_weights, repeats, smoothing_floors
 
 
 class Loss:

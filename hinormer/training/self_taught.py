@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hinormer.evaluation.links import LinkJudge, LinkVectors
-from hinormer.evaluation.logistic import MOST_ROWS, fit_logistic
-from hinormer.graph.graph import Graph
-from hinormer.graph.links import named_relations
-from hinormer.graph.split import Labelled
+from hinormer.data.graph import Graph
+from hinormer.data.links import named_relations
+from hinormer.data.split import Labelled
+from hinormer.models.base import BaseModel, Batch, Output
+from hinormer.tasks.evaluation.links import LinkEvaluator, LinkVectors
+from hinormer.tasks.evaluation.logistic import MOST_ROWS, fit_logistic
 from hinormer.training.loop import Loop, Verdict, judge_logits
 from hinormer.training.loss import Loss
-from hinormer.training.method import Batch, Method, Output
 
 _PROBE_STRENGTHS = (0.003, 0.03, 0.3)
 
@@ -26,7 +26,7 @@ def link_ends(graph: Graph, settings: Any) -> tuple[int, ...]:
     return graph.target_type, graph.type_number(named_relations(graph)[settings.links].target)
 
 
-class SelfTaught(Method):
+class SelfSupervised(BaseModel):
     def steps(self) -> int:
         """In an epoch."""
         raise NotImplementedError
@@ -49,7 +49,7 @@ class SelfTaught(Method):
         return LinkVectors(*(vectors.detach().cpu().numpy() for vectors in both))
 
 
-class Probed(SelfTaught):
+class LinearProbe(SelfSupervised):
     """Its classes come from a linear probe, which is fitted on its embeddings and never changes them."""
 
     probe: Tensor
@@ -68,7 +68,7 @@ class Probed(SelfTaught):
 
 
 class SelfTrainer(Loop):
-    def __init__(self, model: SelfTaught, judge: Callable[[], Verdict]) -> None:
+    def __init__(self, model: SelfSupervised, judge: Callable[[], Verdict]) -> None:
         super().__init__(model, model.seed, model.steps())
         self._taught, self.judge = model, judge  # type: ignore[method-assign]
 
@@ -80,7 +80,7 @@ class SelfTrainer(Loop):
             yield loss.detach()
 
 
-def by_links(model: SelfTaught, judge: LinkJudge) -> Callable[[], Verdict]:
+def by_links(model: SelfSupervised, judge: LinkEvaluator) -> Callable[[], Verdict]:
     def verdict() -> Verdict:
         vectors = model.scorer()
         if not all(np.isfinite(each).all() for each in vectors):
@@ -91,7 +91,7 @@ def by_links(model: SelfTaught, judge: LinkJudge) -> Callable[[], Verdict]:
     return verdict
 
 
-def by_probe(model: Probed, validation: Labelled) -> Callable[[], Verdict]:
+def by_probe(model: LinearProbe, validation: Labelled) -> Callable[[], Verdict]:
     """Fit the probe on the training labels, with the regularisation that has the lowest validation loss."""
     known, several = model.known, model.graph.target.multilabel
     rows = np.sort(np.random.default_rng(0).permutation(len(known.nodes))[:MOST_ROWS])

@@ -5,30 +5,30 @@ from typing import Any, cast
 import numpy as np
 import torch
 
+from hinormer.data.graph import Graph
+from hinormer.data.links import SIDES, split_links
+from hinormer.data.split import Labelled, Split, draw_split
 from hinormer.errors import RunError
-from hinormer.evaluation.calibration import calibrate
-from hinormer.evaluation.clustering import agreement
-from hinormer.evaluation.links import LinkJudge, LinkVectors, popularity
-from hinormer.evaluation.scoring import score
-from hinormer.graph.graph import Graph
-from hinormer.graph.links import SIDES, split_links
-from hinormer.graph.split import Labelled, Split, draw_split
-from hinormer.store.files import Arrays
+from hinormer.models.base import BaseModel
+from hinormer.tasks.evaluation.calibration import calibrate
+from hinormer.tasks.evaluation.clustering import agreement
+from hinormer.tasks.evaluation.links import LinkEvaluator, LinkVectors, popularity
+from hinormer.tasks.evaluation.scoring import score
 from hinormer.training.loop import Loop, Trainer, infer
-from hinormer.training.method import Method
-from hinormer.training.self_taught import Probed, SelfTaught, SelfTrainer, by_links, by_probe
+from hinormer.training.self_taught import LinearProbe, SelfSupervised, SelfTrainer, by_links, by_probe
+from hinormer.workspace.files import Arrays
 
 
 @torch.no_grad()
-def _every_type(model: SelfTaught) -> Arrays:
+def _every_type(model: SelfSupervised) -> Arrays:
     """The embeddings of the types other than the target's."""
     others = set(range(len(model.graph.node_types))) - {model.graph.target_type}
     return {f"embeddings.{kind}": model.eval().vectors(kind).detach().cpu().numpy() for kind in others}
 
 
-def trainer_for(model: Method, validation: Labelled) -> Loop:
+def trainer_for(model: BaseModel, validation: Labelled) -> Loop:
     """For classes."""
-    if isinstance(model, Probed):
+    if isinstance(model, LinearProbe):
         return SelfTrainer(model, by_probe(model, validation))
     return Trainer(model, model.known, validation, model.seed)
 
@@ -40,22 +40,24 @@ class Classes:
         self.graph, self.split = graph, Split(prepared["train"], prepared["validation"], prepared["test"])
         self.train = self.split.train
 
-    def trainer(self, model: Method) -> Loop:
+    def trainer(self, model: BaseModel) -> Loop:
         return trainer_for(model, Labelled.of(self.graph.target, self.split.validation))
 
-    def outputs(self, model: Method) -> Arrays:
+    def outputs(self, model: BaseModel) -> Arrays:
         logits, embeddings = infer(model, np.arange(len(self.graph.target_nodes)))
         if not np.isfinite(logits).all():
             raise RunError("Some predictions are not numbers. Lower lr, or rescale the features.")
-        return {"logits": logits, "embeddings": embeddings} | (_every_type(model) if isinstance(model, Probed) else {})
+        return {"logits": logits, "embeddings": embeddings} | (
+            _every_type(model) if isinstance(model, LinearProbe) else {}
+        )
 
-    def scores(self, model: Method, outputs: Arrays) -> dict[str, Any]:
+    def scores(self, model: BaseModel, outputs: Arrays) -> dict[str, Any]:
         target, test = self.graph.target, self.split.test
         logits, settings = outputs["logits"], model.settings
-        smoothing = 0 if isinstance(model, Probed) else settings.label_smoothing
+        smoothing = 0 if isinstance(model, LinearProbe) else settings.label_smoothing
         calibration = calibrate(logits, target, self.split, settings.class_balance, smoothing)
         scores = score(logits, target, self.split) | vars(calibration)
-        if isinstance(model, Probed):
+        if isinstance(model, LinearProbe):
             groups = np.unique(target.labels[test], axis=0, return_inverse=True)[1]
             scores["clustering"] = agreement(outputs["embeddings"][test], groups)
         return scores
@@ -67,19 +69,19 @@ class Links:
         prepared["sides"] = self.split.sides
         self.graph, self.train = self.split.graph, np.empty(0, np.int64)
 
-    def trainer(self, model: Method) -> Loop:
-        own = cast(SelfTaught, model)
-        return SelfTrainer(own, by_links(own, LinkJudge(self.split, "validation")))
+    def trainer(self, model: BaseModel) -> Loop:
+        own = cast(SelfSupervised, model)
+        return SelfTrainer(own, by_links(own, LinkEvaluator(self.split, "validation")))
 
     @torch.no_grad()
-    def outputs(self, model: Method) -> Arrays:
-        own = cast(SelfTaught, model).eval()
+    def outputs(self, model: BaseModel) -> Arrays:
+        own = cast(SelfSupervised, model).eval()
         embeddings = own.vectors(self.graph.target_type).detach().cpu().numpy()
         return {**own.scorer()._asdict(), "embeddings": embeddings, **_every_type(own)}
 
-    def scores(self, model: Method, outputs: Arrays) -> dict[str, Any]:
+    def scores(self, model: BaseModel, outputs: Arrays) -> dict[str, Any]:
         """This is the only place where test links meet a model's answers, until runs are compared."""
-        judges = {side: LinkJudge(self.split, side) for side in SIDES[1:]}
+        judges = {side: LinkEvaluator(self.split, side) for side in SIDES[1:]}
         vectors = LinkVectors(outputs["sources"], outputs["destinations"])
         return {
             **{side: judge(vectors).scores() for side, judge in judges.items()},

@@ -17,7 +17,7 @@ from app import serve, visitors, workers
 from app.attention_tabs import TABS
 from app.datasets import Choice
 from hinormer.datasets import importing
-from hinormer.jobs import films
+from hinormer.experiments.jobs import films
 from hinormer.plots.report import report
 
 ROOT = Path(__file__).parents[2]

@@ -9,8 +9,8 @@ import torch
 from scipy.special import softmax
 
 import hinormer as hn
-from hinormer import recipe
 from hinormer.datasets.tables.examples import example_table
+from hinormer.experiments import recipe
 
 QUICK = ["--set", "epochs=2", "--set", "hidden_dim=16"]
 

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 import hinormer as hn
+from hinormer.data.storage import graph_hash
 from hinormer.datasets.tables.examples import example_table
-from hinormer.graph.storage import graph_hash
 
 QUICK = ["--set", "epochs=1", "--set", "hidden_dim=16"]
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import hinormer as hn
+from hinormer.data.lookup import find_target
+from hinormer.data.storage import graph_path, save_graph
 from hinormer.datasets import benchmarks
-from hinormer.graph.lookup import find_target
-from hinormer.graph.storage import graph_path, save_graph
 
 TABLE_1 = {
     "dblp": (26_128, 4, 239_566, 6, "author", 4, 1217, 2840),
@@ -41,7 +41,7 @@ def test_the_cache_is_used_and_mends_itself(home, monkeypatch):
         assert hn.load("aminer").target_nodes.name_of(3) == "paper 3"
     whole = path.read_bytes()
     path.write_bytes(whole[:1000])
-    monkeypatch.setattr("hinormer.graph.storage._open", {})
+    monkeypatch.setattr("hinormer.data.storage._open", {})
     hn.load("aminer")
     assert path.read_bytes() == whole
 

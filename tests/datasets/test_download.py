@@ -6,8 +6,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from hinormer.datasets.download import RemoteFile, fetch
+from hinormer.datasets.progress import silent
 from hinormer.errors import DataError
-from hinormer.progress import silent
 
 CONTENT = b"graph" * 50_000
 

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 import hinormer as hn
-from hinormer.catalog import find_method
-from hinormer.graph.links import find_links
-from hinormer.pipeline import build_model
-from hinormer.specs import seen_graph
+from hinormer.data.links import find_links
+from hinormer.training.catalog import find_method
+from hinormer.training.pipeline import build_model
+from hinormer.training.specs import seen_graph
 
 
 @pytest.fixture(scope="session")

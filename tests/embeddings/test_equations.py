@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from pytest import approx  # noqa: PT013
 
-from hinormer.embeddings.shared.negatives import NegativeSampler
-from hinormer.embeddings.shared.skip_gram import walk_losses
-from hinormer.graph.metapaths import sample_tree
-from hinormer.graph.walks import DEAD_END
+from hinormer.data.metapaths import sample_tree
+from hinormer.data.walks import DEAD_END
+from hinormer.models.embeddings.shared.negatives import NegativeSampler
+from hinormer.models.embeddings.shared.skip_gram import walk_losses
 
 LINKS = {"links": "dish-ingredient"}
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import hinormer as hn
-from hinormer import pipeline
-from hinormer.catalog import BUILT_IN, find_method
-from hinormer.evaluation.links import LinkJudge, LinkVectors
-from hinormer.graph.links import split_links
+from hinormer.data.links import split_links
+from hinormer.tasks.evaluation.links import LinkEvaluator, LinkVectors
+from hinormer.training import pipeline
+from hinormer.training.catalog import BUILT_IN, find_method
 
 ABLE = [entry.name for entry in BUILT_IN if entry.settings.takes("links")]
 
@@ -57,7 +57,7 @@ def test_scores_are_as_defined_and_a_constant_is_no_better_than_chance(unlabelle
     split, rng = split_links(unlabelled, unlabelled.edge_types[0].name), np.random.default_rng(0)
     held, known = split.matrix("test").toarray(), split.matrix("train", "validation").toarray()
     vectors = LinkVectors(*(rng.normal(size=(count, 4)) for count in held.shape))
-    judge = LinkJudge(split, "test")
+    judge = LinkEvaluator(split, "test")
     outcome, scores = judge(vectors), vectors.sources @ vectors.destinations.T
     assert not (held | known)[judge.sources, judge.others].any()
     truth, both = np.repeat([1, 0], held.sum()), np.r_[scores[held], outcome.negatives]

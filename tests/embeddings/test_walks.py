@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hinormer as hn
-from hinormer.embeddings.shared.negatives import NegativeSampler
-from hinormer.graph.walks import DEAD_END, Walker
+from hinormer.data.walks import DEAD_END, Walker
+from hinormer.models.embeddings.shared.negatives import NegativeSampler
 
 AUTHOR, PAPER, VENUE = range(3)
 

@@ -11,10 +11,10 @@ from scipy.special import expit, softmax
 from sklearn.metrics import average_precision_score
 
 import hinormer as hn
-from hinormer.evaluation.balance import class_weights
-from hinormer.evaluation.calibration import calibrate
-from hinormer.graph.split import Split
-from hinormer.store import files
+from hinormer.data.split import Split
+from hinormer.tasks.evaluation.balance import class_weights
+from hinormer.tasks.evaluation.calibration import calibrate
+from hinormer.workspace import files
 
 pytestmark = pytest.mark.filterwarnings("ignore::hinormer.ImportNotice")
 LIGHT = {"epochs": 3, "hidden_dim": 32, "context_size": 2, "batch_size": 512, "device": "cpu", "progress": False}

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
-from hinormer.evaluation import metrics
+from hinormer.tasks.evaluation import metrics
 
 
 @given(st.integers(0, 9999), st.integers(2, 40))

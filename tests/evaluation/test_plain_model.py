@@ -10,11 +10,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import hinormer as hn
-from hinormer.evaluation.plain_model import beside_plain_model
-from hinormer.evaluation.scoring import score
-from hinormer.evaluation.verdict import against_plain_model
+from hinormer.data.split import Split
 from hinormer.explain.scores import score_table
-from hinormer.graph.split import Split
+from hinormer.tasks.evaluation.plain_model import beside_plain_model
+from hinormer.tasks.evaluation.scoring import score
+from hinormer.tasks.evaluation.verdict import against_plain_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::hinormer.ImportNotice")
 
@@ -84,7 +84,7 @@ def test_unequal_inputs_give_no_verdict_however_wide_the_gap(skills, monkeypatch
         "links between other tables": verdict(chained, *both),
         "does not read the rows' own columns": verdict(graph, *both, features="identity"),
     }
-    monkeypatch.setattr("hinormer.evaluation.plain_model.MOST_ROWS", 100)
+    monkeypatch.setattr("hinormer.tasks.evaluation.plain_model.MOST_ROWS", 100)
     for reason, words in (said | {"only 100 of the rows": verdict(graph, *both)}).items():
         assert (reason in words, "does better" in words, "same columns" in words) == (True, False, False)
 

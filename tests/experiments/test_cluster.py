@@ -11,12 +11,12 @@ import psutil
 import pytest
 
 import hinormer as hn
-from hinormer import specs
 from hinormer.errors import DeviceError, RunError
-from hinormer.store.runs import RunFolder
+from hinormer.training import specs
+from hinormer.workspace.runs import RunFolder
 
 distributed = pytest.importorskip("distributed")
-from hinormer.jobs import cluster  # noqa: E402
+from hinormer.experiments.jobs import cluster  # noqa: E402
 
 
 def free_address():

@@ -10,14 +10,14 @@ import pytest
 import torch
 
 import hinormer as hn
-from hinormer import specs
 from hinormer.errors import DeviceError, RunError
 from hinormer.experiments import grids
 from hinormer.experiments.estimate import estimate
+from hinormer.experiments.jobs import queue, worker
 from hinormer.experiments.reproduce import plan_reproduction
 from hinormer.experiments.sweep import Sweep
-from hinormer.jobs import queue, worker
-from hinormer.store import files
+from hinormer.training import specs
+from hinormer.workspace import files
 
 
 @pytest.fixture

@@ -13,14 +13,14 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import hinormer as hn
-from hinormer import specs
 from hinormer.errors import DeviceError, RunError, SettingsError
 from hinormer.experiments import grids
 from hinormer.experiments.estimate import estimate
+from hinormer.experiments.jobs import queue
+from hinormer.experiments.jobs.processes import start_worker
 from hinormer.experiments.sweep import Sweep
-from hinormer.jobs import queue
-from hinormer.jobs.processes import start_worker
-from hinormer.store import files
+from hinormer.training import specs
+from hinormer.workspace import files
 
 ENDLESS = {"epochs": 100_000, "patience": 100_000}
 

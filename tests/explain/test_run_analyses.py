@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 import hinormer as hn
 from hinormer.errors import RunError
+from hinormer.experiments.jobs import layouts
 from hinormer.explain import overview
 from hinormer.explain.export import csv_bytes
 from hinormer.explain.layout import Layout
 from hinormer.explain.similarity import in_common
 from hinormer.explain.stages import Sample, stage_names, stratified_sample
-from hinormer.jobs import layouts
 
 
 def test_relation_tables_equal_sums_over_single_explanations(run):

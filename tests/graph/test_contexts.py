@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 
-from hinormer.graph.contexts import PADDING, sample_contexts
+from hinormer.loader.contexts import PADDING, sample_contexts
 
 
 def random_links(seed, nodes=14):

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from torch_geometric.data import HeteroData
 
 import hinormer as hn
+from hinormer.data import storage
+from hinormer.data.graph import EdgeType, NodeType
+from hinormer.data.lookup import find_target, search
+from hinormer.data.split import draw_split, hold_out
 from hinormer.errors import DataError
-from hinormer.graph import storage
-from hinormer.graph.graph import EdgeType, NodeType
-from hinormer.graph.lookup import find_target, search
-from hinormer.graph.split import draw_split, hold_out
-from hinormer.store import files
+from hinormer.workspace import files
 
 
 def contents(graph):

@@ -10,8 +10,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.transforms import ToSparseTensor
 
 import hinormer as hn
+from hinormer.data.split import draw_split
 from hinormer.errors import DataError
-from hinormer.graph.split import draw_split
 
 USERS = np.arange(60)
 ONE_HOT = np.eye(3)[USERS % 3]

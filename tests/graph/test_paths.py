@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from hinormer.graph import path_labels
-from hinormer.graph.contexts import Contexts
-from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
-from hinormer.graph.path_features import _leading_directions, fit_bases, path_features
-from hinormer.graph.paths import average_along, list_paths, relations_of
-from hinormer.graph.split import Labelled
+from hinormer.data.graph import EdgeType, Graph, NodeType, Target
+from hinormer.data.paths import average_along, list_paths, relations_of
+from hinormer.data.split import Labelled
+from hinormer.loader import path_labels
+from hinormer.loader.contexts import Contexts
+from hinormer.loader.path_features import _leading_directions, fit_bases, path_features
 
 
 def test_missing_reverses_are_added_and_stored_ones_count_once(small):

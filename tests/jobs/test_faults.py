@@ -11,15 +11,15 @@ import torch
 
 import hinormer as hn
 from benchmarks.kills import kill_and_check
-from hinormer import pipeline
+from hinormer.data.storage import graph_path, read_graph
 from hinormer.errors import DataError, RunError
-from hinormer.graph.storage import graph_path, read_graph
-from hinormer.jobs import queue, worker
-from hinormer.jobs.processes import start_worker
-from hinormer.specs import describe_run
-from hinormer.store import cleaning
-from hinormer.store.imports import delete_import
-from hinormer.store.runs import RunFolder
+from hinormer.experiments.jobs import queue, worker
+from hinormer.experiments.jobs.processes import start_worker
+from hinormer.training import pipeline
+from hinormer.training.specs import describe_run
+from hinormer.workspace import cleaning
+from hinormer.workspace.imports import delete_import
+from hinormer.workspace.runs import RunFolder
 
 SHORT = {"epochs": 3, "hidden_dim": 16, "context_size": 12}
 

@@ -7,13 +7,13 @@ import sys
 import pytest
 
 import hinormer as hn
-from hinormer import pipeline
 from hinormer.errors import DataError, RunError
-from hinormer.jobs import queue
-from hinormer.jobs.processes import start_worker
-from hinormer.specs import describe_run
-from hinormer.store.runs import RunFolder
+from hinormer.experiments.jobs import queue
+from hinormer.experiments.jobs.processes import start_worker
+from hinormer.training import pipeline
 from hinormer.training.loop import Trainer
+from hinormer.training.specs import describe_run
+from hinormer.workspace.runs import RunFolder
 
 SHORT = {"epochs": 6, "hidden_dim": 16, "context_size": 12}
 ENDLESS = SHORT | {"epochs": 100_000, "patience": 100_000}
@@ -102,7 +102,7 @@ def test_a_killed_run_never_shows_as_running(home, small, training_worker, wait_
 def test_a_run_outlives_the_app_that_started_it(home, small, wait_for):
     run = hn.Run(queue.submit(spec(small, SHORT)))
     subprocess.run(
-        [sys.executable, "-c", "from hinormer.jobs.processes import *; start_worker('training')"], check=True
+        [sys.executable, "-c", "from hinormer.experiments.jobs.processes import *;start_worker('training')"], check=True
     )
     wait_for(lambda: run.status == "finished")
     assert run.metrics["epochs"] == 6

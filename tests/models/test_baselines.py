@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from torch_geometric import nn as pyg
 
 import hinormer as hn
-from hinormer.catalog import find_method
+from hinormer.data.metapaths import name_of, read_metapaths, sample_instances
+from hinormer.data.paths import relations_of
+from hinormer.data.walks import DEAD_END
 from hinormer.errors import RunError, SettingsError
-from hinormer.graph.metapaths import name_of, read_metapaths, sample_instances
-from hinormer.graph.paths import relations_of
-from hinormer.graph.walks import DEAD_END
 from hinormer.models.hetgnn import most_visited
 from hinormer.models.rshn import line_graph
 from hinormer.nn.edges import Edges
-from hinormer.pipeline import build_model
+from hinormer.training.catalog import find_method
+from hinormer.training.pipeline import build_model
 
 close = torch.testing.assert_close
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import hinormer as hn
-from hinormer import pipeline
-from hinormer.catalog import BUILT_IN, find_method
-from hinormer.jobs import queue
-from hinormer.specs import describe_run
-from hinormer.store.runs import RunFolder
+from hinormer.experiments.jobs import queue
+from hinormer.training import pipeline
+from hinormer.training.catalog import BUILT_IN, find_method
 from hinormer.training.loop import infer
+from hinormer.training.specs import describe_run
+from hinormer.workspace.runs import RunFolder
 
 pytestmark = pytest.mark.parametrize("model", [entry.name for entry in BUILT_IN])
 SHORT = {"epochs": 3, "hidden_dim": 16}

@@ -9,12 +9,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
+from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.nn import ops
 from hinormer.nn.probe import Probe
-from hinormer.pipeline import build_model
+from hinormer.training.pipeline import build_model
 
 GOLDEN = np.load(Path(__file__).parents[1] / "golden.npz")
 TARGETS = np.arange(12)

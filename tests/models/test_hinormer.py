@@ -5,14 +5,14 @@ import pytest
 import torch
 
 import hinormer as hn
+from hinormer.data.split import draw_split
 from hinormer.errors import DeviceError
-from hinormer.graph.contexts import PADDING
-from hinormer.graph.split import draw_split
+from hinormer.loader.contexts import PADDING
 from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.settings import HINormerSettings
-from hinormer.pipeline import build_model
 from hinormer.training import device
 from hinormer.training.loop import infer
+from hinormer.training.pipeline import build_model
 
 VARIANTS = [
     {},

@@ -7,8 +7,8 @@ import zipfile
 import pytest
 
 import hinormer as hn
-from hinormer.archive import read_archive
-from hinormer.graph.storage import graph_path
+from hinormer.data.storage import graph_path
+from hinormer.experiments.archive import read_archive
 from hinormer.training.loop import infer
 
 

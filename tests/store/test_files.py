@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import hinormer as hn
-from hinormer import specs
-from hinormer.catalog import find_method
-from hinormer.store import files
+from hinormer.training import specs
+from hinormer.training.catalog import find_method
 from hinormer.training.loop import infer
+from hinormer.workspace import files
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):

@@ -5,12 +5,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import hinormer as hn
+from hinormer.data.split import Labelled, draw_split
 from hinormer.errors import DeviceError
-from hinormer.graph.split import Labelled, draw_split
 from hinormer.models.hinormer.settings import HINormerSettings
-from hinormer.pipeline import build_model
 from hinormer.training.device import choose_device
 from hinormer.training.loop import Trainer, infer
+from hinormer.training.pipeline import build_model
 
 SETTINGS = [
     ("default", {}),

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hinormer.config import Settings
-from hinormer.graph.split import Labelled
+from hinormer.data.split import Labelled
 from hinormer.training.loss import Loss
 from hinormer.training.optimiser import Optimiser, learning_rate
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 from hinormer.datasets.tables import as_of, features, ids, leaks, parts, review
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.joins import Joined, Nodes, join
@@ -14,7 +15,6 @@ from hinormer.datasets.tables.roles import ignored
 from hinormer.datasets.tables.table import Notices, Table, Tables
 from hinormer.datasets.tables.target import labelled_rows, split_target, split_times
 from hinormer.errors import AmbiguityError, DataError
-from hinormer.graph.graph import EdgeType, Graph, NodeType, Target
 
 
 @dataclass(frozen=True, eq=False)

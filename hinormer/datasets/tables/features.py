@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.preprocessing import StandardScaler, normalize
 
+from hinormer.data.graph import Features
 from hinormer.datasets.tables import values
 from hinormer.datasets.tables.columns import as_text
 from hinormer.datasets.tables.ids import without_point_zero
@@ -19,7 +20,6 @@ from hinormer.datasets.tables.mapping import Column
 from hinormer.datasets.tables.table import Notices, counted
 from hinormer.datasets.tables.values import DAY
 from hinormer.errors import DataError
-from hinormer.graph.graph import Features
 
 Encoder = dict[str, Any]
 """`column`, `role`, `width`, and what was fitted."""

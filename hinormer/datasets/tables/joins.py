@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from hinormer.data.graph import EdgeType
 from hinormer.datasets.tables import ids
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.parts import Links, Rows
 from hinormer.datasets.tables.table import Notices, Table, counted
 from hinormer.errors import DataError
-from hinormer.graph.graph import EdgeType
 
 
 @dataclass(frozen=True, eq=False)

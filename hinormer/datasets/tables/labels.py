@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from hinormer.data.graph import MAX_CLASSES
 from hinormer.datasets.tables import ids, values
 from hinormer.datasets.tables.mapping import Column
 from hinormer.datasets.tables.parts import Rows
 from hinormer.datasets.tables.table import Notices, Table, counted, quoted
 from hinormer.errors import DataError
-from hinormer.graph.graph import MAX_CLASSES
 
 _YES, _NO = ("1", "true", "yes", "y", "x"), ("0", "-1", "false", "no", "n", "")
 _MOST_NUMBERED_CLASSES = 20

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import scipy.sparse as sp
 
+from hinormer.data.graph import Graph, Target
+from hinormer.data.paths import row_means
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.features import Encoder
 from hinormer.datasets.tables.joins import Joined, Step
@@ -12,8 +14,6 @@ from hinormer.datasets.tables.mapping import FEATURE_ROLES
 from hinormer.datasets.tables.parts import Rows
 from hinormer.datasets.tables.profile import profile_of
 from hinormer.datasets.tables.table import Table, quoted
-from hinormer.graph.graph import Graph, Target
-from hinormer.graph.paths import row_means
 
 _MOST_ROWS = 40_000
 _MOST_LINKED_ROWS = 5000

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from hinormer.datasets.tables.names import key_of, relation_of, singular
 from hinormer.datasets.tables.values import DateOrder, Decimal
 from hinormer.errors import DataError, unknown
-from hinormer.store.files import check_version
+from hinormer.workspace.files import check_version
 
 FORMAT_VERSION = 2
 TIMELESS = "timeless"

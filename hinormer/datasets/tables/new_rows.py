@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hinormer.data.attach import UNKNOWN, Attached, NewLinks, NewNodes, attach
+from hinormer.data.graph import Graph
 from hinormer.datasets.tables import as_of, features, ids, parts, values
 from hinormer.datasets.tables.columns import TEXT, as_text
 from hinormer.datasets.tables.joins import Joined, depths, join
@@ -15,8 +17,6 @@ from hinormer.datasets.tables.mapping import FEATURE_ROLES, Column, TableMapping
 from hinormer.datasets.tables.parts import Links, Rows
 from hinormer.datasets.tables.table import Notices, Table, Tables, counted, listed, quoted
 from hinormer.errors import DataError, RunError
-from hinormer.graph.attach import UNKNOWN, Attached, NewLinks, NewNodes, attach
-from hinormer.graph.graph import Graph
 
 MAX_NEW_ROWS = 1_000_000
 # While the upload is joined, the nodes of a type that it refers to but does not hold are a type of their own.
@@ -54,7 +54,7 @@ def attach_rows(
     given = parts.all_links(pairs, rows, known, notices)
     for each in (each for each in given if each.key not in relations and len(each.targets)):
         notices.add(
-            f"{each.table.at(each.targets)}: the run has seen no link of {quoted(each.relation)}, so these are left out."
+            f"{each.table.at(each.targets)}: the run has seen no link of {quoted(each.relation)}, so it is left out."
         )
     links = [part for each in given if each.key in relations for part in _parted(each, rows)]
     joined = _as_of(join(rows, links, rows[kind], notices), graph.origin.get("as_of"), rows[kind], notices)

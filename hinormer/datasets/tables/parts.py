@@ -9,6 +9,7 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pandas as pd
 
+from hinormer.data.graph import MAX_EDGE_TYPES, MAX_NODE_TYPES
 from hinormer.datasets.tables import ids, names, values
 from hinormer.datasets.tables.columns import TEXT, among, as_text
 from hinormer.datasets.tables.mapping import EDGE_ROLES, FEATURE_ROLES, Column, Mapping, TableMapping
@@ -16,7 +17,6 @@ from hinormer.datasets.tables.names import key_of, singular
 from hinormer.datasets.tables.roles import type_named
 from hinormer.datasets.tables.table import Notices, Table, Tables, counted
 from hinormer.errors import DataError, unknown
-from hinormer.graph.graph import MAX_EDGE_TYPES, MAX_NODE_TYPES
 
 Pairs = Sequence[tuple[Table, TableMapping]]
 

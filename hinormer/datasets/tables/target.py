@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hinormer.data.graph import Target
 from hinormer.datasets.tables import as_of, splitting
 from hinormer.datasets.tables.joins import Joined
 from hinormer.datasets.tables.labels import Labels
@@ -10,7 +11,6 @@ from hinormer.datasets.tables.parts import Rows
 from hinormer.datasets.tables.table import Notices, counted, quoted
 from hinormer.datasets.tables.twins import groups_of
 from hinormer.errors import AmbiguityError, DataError
-from hinormer.graph.graph import Target
 
 
 def labelled_rows(rows: dict[str, Rows], split: SplitMapping) -> Rows | None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hinormer.graph.graph import Graph
+    from hinormer.data.graph import Graph
     from hinormer.models.hinormer.settings import HINormerSettings
 
 # Seconds, forward and backward: for a term of a matrix product, and for a value that is handled on its own.

@@ -14,22 +14,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hinormer.embeddings.shared.negatives import NegativeSampler
-from hinormer.graph.graph import Graph
-from hinormer.graph.links import link_matrix, named_relations
-from hinormer.graph.split import Labelled
+from hinormer.data.graph import Graph
+from hinormer.data.links import link_matrix, named_relations
+from hinormer.data.split import Labelled
+from hinormer.models.embeddings.shared.negatives import NegativeSampler
 from hinormer.models.hinormer.model import ContextBatch, HINormer
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.nn.probe import Probe
-from hinormer.store.files import Arrays
-from hinormer.training.self_taught import SelfTaught, link_ends
+from hinormer.training.self_taught import SelfSupervised, link_ends
+from hinormer.workspace.files import Arrays
 
 _POOL = 2048
 _BLOCK = 1 << 15
 _MOST_PAIRS = 1 << 29
 
 
-class LinkHINormer(HINormer, SelfTaught):
+class LinkHINormer(HINormer, SelfSupervised):
     def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, prepared: Arrays) -> None:
         super().__init__(graph, train, settings, seed, prepared)
         self.destination = link_ends(graph, settings)[1]

@@ -1,8 +1,8 @@
 """How much HINormer works on at a time, and an estimate of its peak memory from sizes alone."""
 
-from hinormer.graph.graph import Graph
-from hinormer.graph.path_labels import VIEWS, label_paths
-from hinormer.graph.paths import paths_by_type
+from hinormer.data.graph import Graph
+from hinormer.data.paths import paths_by_type
+from hinormer.loader.path_labels import VIEWS, label_paths
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.models.hinormer.tokens import feature_widths
 

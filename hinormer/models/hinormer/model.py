@@ -12,19 +12,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hinormer.graph.attach import Attached, copied_rows
-from hinormer.graph.contexts import PADDING, Contexts, sample_contexts
-from hinormer.graph.graph import Graph
-from hinormer.graph.path_labels import FOLDS, VIEWS, deal_views
-from hinormer.graph.split import Labelled
+from hinormer.data.attach import Attached, copied_rows
+from hinormer.data.graph import Graph
+from hinormer.data.split import Labelled
+from hinormer.loader.contexts import PADDING, Contexts, sample_contexts
+from hinormer.loader.path_labels import FOLDS, VIEWS, deal_views
+from hinormer.models.base import BaseModel, Batch, Output, PartialLoss
 from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.models.hinormer.tokens import TokenEncoder, TokenPlan, feature_widths
 from hinormer.nn.layer import HeteroLayer
 from hinormer.nn.probe import Probe
 from hinormer.nn.relation import RelationEncoder, RelationPlan
-from hinormer.store.files import Arrays
-from hinormer.training.method import Batch, Method, Output, PartialLoss
+from hinormer.workspace.files import Arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ def _sample(
     return sample_contexts(graph.adjacency, graph.offsets[graph.target_type] + targets, *shape, order)
 
 
-class HINormer(Method):
+class HINormer(BaseModel):
     settings: HINormerSettings
 
     def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, prepared: Arrays) -> None:
@@ -82,7 +82,7 @@ class HINormer(Method):
         self.predict = nn.Linear(width, width if settings.task else len(graph.target.classes))
 
     @classmethod
-    def variant(cls, settings: HINormerSettings) -> type[Method]:
+    def variant(cls, settings: HINormerSettings) -> type[BaseModel]:
         from hinormer.models.hinormer.links import LinkHINormer
 
         return LinkHINormer if settings.task else cls
@@ -187,7 +187,7 @@ class HINormer(Method):
         size = memory.inference_batch_size(self.settings)
         return (self.batch(nodes[first : first + size]) for first in range(0, len(nodes), size))
 
-    def extended(self, graph: Attached) -> Method:
+    def extended(self, graph: Attached) -> BaseModel:
         settings, old, new = self.settings, len(self.views), graph.new_targets
         if settings.structure_encoder != "paths":
             return super().extended(graph)

@@ -8,7 +8,7 @@ from hinormer.config import LinkSettings, Preset, check_heads, setting
 from hinormer.models.hinormer.cost import epoch_seconds
 
 if TYPE_CHECKING:
-    from hinormer.graph.graph import Graph
+    from hinormer.data.graph import Graph
 
 _RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 

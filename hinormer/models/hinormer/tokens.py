@@ -9,17 +9,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hinormer.graph.contexts import Contexts
-from hinormer.graph.graph import Features, Graph, split_by_type
-from hinormer.graph.path_features import DEGREE, feature_channel, fit_bases, path_features, source_widths
-from hinormer.graph.path_labels import PathLabels
-from hinormer.graph.split import Labelled
+from hinormer.data.graph import Features, Graph, split_by_type
+from hinormer.data.split import Labelled
+from hinormer.loader.contexts import Contexts
+from hinormer.loader.path_features import DEGREE, feature_channel, fit_bases, path_features, source_widths
+from hinormer.loader.path_labels import PathLabels
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.nn.channels import TypedProjection
 from hinormer.nn.ops import SparseMatrix, dropout, dropout_mask
 from hinormer.nn.probe import Probe
 from hinormer.nn.structure import StructureEncoder, StructurePlan
-from hinormer.store.files import Arrays
+from hinormer.workspace.files import Arrays
 
 # Each of these weights is met in few steps, so it must move further in each.
 _WHOLE_GAIN = 20

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hinormer.config import setting
-from hinormer.graph.graph import Graph
-from hinormer.graph.metapaths import name_of, read_metapaths, sample_instances
+from hinormer.data.graph import Graph
+from hinormer.data.metapaths import name_of, read_metapaths, sample_instances
 from hinormer.models.shared.settings import HeadSettings
 from hinormer.models.shared.whole_graph import WholeGraphModel
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hinormer.graph.graph import Graph
-from hinormer.graph.paths import relations_of
+from hinormer.data.graph import Graph
+from hinormer.data.paths import relations_of
 
 
 def receiving_types(graph: Graph, layers: int) -> list[set[int]]:

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from hinormer.config import Preset, Settings, check_heads, setting
 
 if TYPE_CHECKING:
-    from hinormer.graph.graph import Graph
+    from hinormer.data.graph import Graph
 
 RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
 

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hinormer.graph.graph import Graph
-from hinormer.graph.split import Labelled
+from hinormer.data.graph import Graph
+from hinormer.data.split import Labelled
+from hinormer.models.base import BaseModel, Batch, Output
 from hinormer.models.shared.messages import EdgeAttention
 from hinormer.nn.neighbourhood import weighted_adjacency
 from hinormer.nn.ops import SparseMatrix, dropout
 from hinormer.nn.structure import StructureEncoder, scaled
-from hinormer.store.files import Arrays
-from hinormer.training.method import Batch, Method, Output
+from hinormer.workspace.files import Arrays
 
 _PROCESS_BYTES = 600 << 20
 
@@ -26,7 +26,7 @@ class RowBatch(Batch):
     rows: Tensor
 
 
-class RowModel(Method):
+class RowModel(BaseModel):
     """A model whose batches are plain lists of targets."""
 
     predict: nn.Module

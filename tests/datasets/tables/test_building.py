@@ -12,7 +12,7 @@ from hinormer.datasets.catalog import list_datasets
 from hinormer.datasets.tables import splitting
 from hinormer.datasets.tables.examples import example_table, example_tables
 from hinormer.errors import DataError
-from hinormer.store.imports import mapping_path
+from hinormer.workspace.imports import mapping_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::hinormer.ImportNotice")
 

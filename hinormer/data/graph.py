@@ -1,0 +1,326 @@
+"""One typed graph for every data source.
+
+Within a type, a node is known by its *index*. Across types it is known by its *number*: the types' nodes are
+numbered one type after another. An *id* is the user's own text for a node.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from hinormer.data.cards import card
+from hinormer.errors import DataError, unknown
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
+
+MAX_NODE_TYPES = 64
+MAX_EDGE_TYPES = 512
+MAX_CLASSES = 1000
+
+_T = TypeVar("_T")
+Features: TypeAlias = np.ndarray | sp.csr_array
+
+
+def _freeze(owner: object, **dtypes: type) -> None:
+    """Give `owner` read-only copies of its arrays. Changed in place, they would no longer match the stored graph."""
+    for name, dtype in dtypes.items():
+        array = getattr(owner, name)
+        if array is not None:
+            own = isinstance(array, np.ndarray) and not array.flags.writeable
+            array = np.array(array, dtype, copy=None if own else True)
+            array.setflags(write=False)
+            object.__setattr__(owner, name, array)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NodeType:
+    name: str
+    ids: Sequence[str] | range
+    names: Sequence[str] | None = None
+    features: Features | None = None
+    """[nodes, columns], dense or sparse."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.ids, range):
+            object.__setattr__(self, "ids", [str(node_id) for node_id in self.ids])
+            if len(set(self.ids)) < len(self):
+                raise DataError(f"Node type '{self.name}' has the id {Counter(self.ids).most_common(1)[0][0]} twice.")
+        if self.names is not None and len(self.names) != len(self):
+            raise DataError(f"Node type '{self.name}' has {len(self)} nodes but {len(self.names)} names.")
+        if self.features is None:
+            return
+        if self.features.ndim != 2 or self.features.shape[0] != len(self):
+            raise DataError(
+                f"The features of '{self.name}' must be a matrix with a row for each of its {len(self)} nodes."
+            )
+        if sp.issparse(self.features):
+            features = sp.csr_array(self.features, dtype=np.float32, copy=True)
+            features.sum_duplicates()
+            features.data.setflags(write=False)
+            object.__setattr__(self, "features", features)
+        else:
+            _freeze(self, features=np.float32)
+        if not np.isfinite(self.features.data if sp.issparse(self.features) else self.features).all():
+            raise DataError(f"The features of '{self.name}' hold NaN or infinity. Fill those values in.")
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def name_of(self, index: int) -> str:
+        """The node's name or, where it has none, its type and id."""
+        return (self.names[index] if self.names is not None else "") or f"{self.name} {self.ids[index]}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EdgeType:
+    source: str
+    name: str
+    target: str
+    pairs: np.ndarray
+    """[2, edges]: indices within the source type and the target type."""
+    planted: np.ndarray | None = None
+    """[edges], on generated graphs only: whether the edge truly carries its source's label, or is noise."""
+    sides: np.ndarray | None = None
+    """[edges]: the data set's own split for predicting these links. 0 is training, 1 validation and 2 test."""
+
+    def __post_init__(self) -> None:
+        _freeze(self, pairs=np.int32, planted=bool, sides=np.int8)
+        if self.pairs.ndim != 2 or len(self.pairs) != 2:
+            raise DataError(f"The edges of '{self.name}' must be a matrix of two rows: sources and targets.")
+        if self.sides is not None and (self.sides.shape != (len(self),) or set(np.unique(self.sides)) != {0, 1, 2}):
+            raise DataError(f"The sides of '{self.name}' must hold 0, 1 or 2 for each edge, and each of the three.")
+
+    def __len__(self) -> int:
+        return self.pairs.shape[1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Target:
+    """What to predict. `train`, `validation` and `test` hold indices within the node type.
+
+    A graph without labels has no classes. Its target is just the type whose embeddings are shown first.
+    """
+
+    node_type: str
+    classes: Sequence[str]
+    labels: np.ndarray
+    """[nodes, classes] booleans. Rows outside the three sets mean nothing."""
+    multilabel: bool
+    train: np.ndarray
+    test: np.ndarray
+    validation: np.ndarray | None = None
+    """Where this is None, each seed draws its own from `train`."""
+    groups: np.ndarray | None = None
+    """[nodes]: in training, no node reads the label of one with the same number."""
+    times: np.ndarray | None = None
+    """[nodes]: in training, a node reads only the labels of earlier ones. Equal within a group."""
+    submission: np.ndarray | None = None
+    """The data set's own test nodes, where it withholds labels of theirs. A submission then holds these, not `test`."""
+
+    def __post_init__(self) -> None:
+        given = np.asarray(self.labels)
+        _freeze(
+            self, labels=bool, train=np.int64, test=np.int64, validation=np.int64, groups=np.int64, times=np.float64
+        )
+        _freeze(self, submission=np.int64)
+        if self.submission is not None and not np.isin(self.submission, np.arange(len(self.labels))).all():
+            raise DataError("The nodes of a submission must be indices of rows of the labels.")
+        if any(each is not None and each.shape != self.labels.shape[:1] for each in (self.groups, self.times)):
+            raise DataError("Groups and times must hold one number for each row of the labels.")
+        if self.labels.shape[1:] != (len(self.classes),):
+            raise DataError("The labels must be a matrix of booleans, with one column for each class.")
+        if len(self.classes) == 1 or len(self.classes) > MAX_CLASSES:
+            raise DataError(f"The labels have {len(self.classes)} classes. There must be from 2 to {MAX_CLASSES}.")
+        labelled = self.labelled
+        if ((labelled < 0) | (labelled >= len(self.labels))).any():
+            raise DataError("The training, validation and test sets must hold indices of rows of the labels.")
+        if len(np.unique(labelled)) < len(labelled):
+            raise DataError("A node is in more than one of the training, validation and test sets. Keep it in one.")
+        if given.dtype != bool and (odd := given[labelled][given[labelled] != self.labels[labelled]]).size:
+            raise DataError(
+                f"The labels must be 0 or 1, and one is {odd[0]}. Keep each row's largest where they are smoothed or "
+                "probabilities, or compare them with a threshold where a node can have several."
+            )
+        if not self.multilabel and (self.labels[labelled].sum(1) != 1).any():
+            raise DataError("A node in the training, validation or test set does not have exactly one label.")
+
+    def check_learnable(self) -> None:
+        """Refuse labels on which a constant answer is perfect. A stored graph that has them still opens."""
+        labels = self.labels[self.train]
+        if len(labels) and (labels == labels[0]).all():
+            held = [f"'{name}'" for name, has in zip(self.classes, labels[0], strict=True) if has]
+            raise DataError(
+                f"Every training node has the same labels ({', '.join(held[:5]) or 'none'}), so there is nothing to "
+                "learn. Check how the labels are written, or give the training set nodes of another class."
+            )
+
+    @classmethod
+    def unlabelled(cls, nodes: NodeType) -> "Target":
+        return cls(nodes.name, [], np.zeros((len(nodes), 0), bool), False, np.empty(0), np.empty(0))
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.concatenate([part for part in (self.train, self.validation, self.test) if part is not None])
+
+    @property
+    def withheld(self) -> int:
+        """How many of the data set's own test nodes have no label, so that no score covers them."""
+        return 0 if self.submission is None else len(np.setdiff1d(self.submission, self.test))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Typed nodes, typed edges, and the labels of one node type. It is read-only: `dataclasses.replace` changes it."""
+
+    name: str
+    node_types: Sequence[NodeType]
+    edge_types: Sequence[EdgeType]
+    target: Target
+    description: str = ""
+    credit: str = ""
+    synthetic: bool = False
+    origin: Mapping[str, Any] | None = None
+    """Of a graph made from tables: how its rows were read, as JSON, so that new ones can be read alike."""
+    _memos: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        if len(self.node_types) > MAX_NODE_TYPES or len(self.edge_types) > MAX_EDGE_TYPES:
+            raise DataError(
+                f"The graph has {len(self.node_types)} node types and {len(self.edge_types)} edge types. "
+                f"The limits are {MAX_NODE_TYPES} and {MAX_EDGE_TYPES}: merge or drop some."
+            )
+        if len({nodes.name for nodes in self.node_types}) < len(self.node_types):
+            raise DataError("Two node types have the same name. Rename one.")
+        for edges in self.edge_types:
+            for end, indices in zip((edges.source, edges.target), edges.pairs, strict=True):
+                if len(indices) and not 0 <= indices.min() <= indices.max() < len(self.nodes(end)):
+                    raise DataError(f"An edge of type '{edges.name}' refers to a '{end}' node that does not exist.")
+        if len(self.target.labels) != len(self.target_nodes):
+            raise DataError(f"The labels must have one row for each '{self.target.node_type}' node.")
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{len(nodes):,} {nodes.name}" for nodes in self.node_types)
+        labels = f"{len(self.target.classes)} classes of {self.target.node_type}" if self.has_labels else "no labels"
+        return f"<Graph '{self.name}': {counts}; {self.edge_count:,} edges; {labels}>"
+
+    def _repr_html_(self) -> str:
+        target, rows = self.target, []
+        for nodes in self.node_types:
+            ends = {
+                e.target if e.source == nodes.name else e.source
+                for e in self.edge_types
+                if nodes.name in (e.source, e.target)
+            }
+            examples = ", ".join(nodes.name_of(index)[:30] for index in range(min(3, len(nodes))))
+            features = "" if nodes.features is None else f"{nodes.features.shape[1]:,}"
+            rows.append((nodes.name, f"{len(nodes):,}", features, ", ".join(sorted(ends)), examples))
+        classes = ", ".join(target.classes[:8]) + ", …" * (len(target.classes) > 8)
+        labels = (
+            f"{len(target.labelled):,} {target.node_type} nodes have labels: {classes}." if classes else "No labels."
+        )
+        task = f"{self.edge_count:,} edges. {labels}"
+        return card(
+            f"Graph {self.name}", [self.description, task], ("type", "nodes", "features", "links to", "such as"), rows
+        )
+
+    @property
+    def type_names(self) -> list[str]:
+        return [nodes.name for nodes in self.node_types]
+
+    def type_number(self, name: str) -> int:
+        if name not in self.type_names:
+            raise DataError(unknown("node type", name, self.type_names))
+        return self.type_names.index(name)
+
+    def nodes(self, type_name: str) -> NodeType:
+        return self.node_types[self.type_number(type_name)]
+
+    @property
+    def target_type(self) -> int:
+        return self.type_number(self.target.node_type)
+
+    @property
+    def target_nodes(self) -> NodeType:
+        return self.node_types[self.target_type]
+
+    @property
+    def has_labels(self) -> bool:
+        return len(self.target.classes) > 0
+
+    @property
+    def from_tables(self) -> bool:
+        return self.origin is not None
+
+    def own_ids(self, nodes: Iterable[int]) -> list[str]:
+        """These targets' ids as their owner wrote them. Where a table repeats one, the nodes' own ids add a count."""
+        ids, written = self.target_nodes.ids, (self.origin or {}).get("own_ids", {})
+        return [written.get(str(node)) or str(ids[node]) for node in nodes]
+
+    @property
+    def fitted_counts(self) -> list[int]:
+        """Per type, the nodes that inputs are centred and scaled by: all, unless some were added after training."""
+        return [len(nodes) for nodes in self.node_types]
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """[types + 1]: the number of each type's first node, then the count of all nodes."""
+        return np.cumsum([0, *map(len, self.node_types)])
+
+    def numbers_of(self, kind: int) -> np.ndarray:
+        """The numbers of one type's nodes."""
+        return np.arange(*self.offsets[kind : kind + 2])
+
+    @property
+    def node_count(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def edge_count(self) -> int:
+        return sum(map(len, self.edge_types))
+
+    def locate(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The type and the index of each numbered node."""
+        types = np.searchsorted(self.offsets, numbers, side="right") - 1
+        return types, numbers - self.offsets[types]
+
+    @cached_property
+    def adjacency(self) -> sp.csr_array:
+        """[nodes, nodes] booleans: undirected, without edge types or self-loops."""
+        starts = dict(zip(self.type_names, self.offsets.tolist(), strict=False))
+        pairs = [e.pairs + np.array([[starts[e.source]], [starts[e.target]]], np.int32) for e in self.edge_types]
+        rows, columns = np.concatenate([np.empty((2, 0), np.int32), *pairs], axis=1, dtype=np.int32)
+        kept = rows != columns
+        links = sp.csr_array((kept[kept], (rows[kept], columns[kept])), shape=(self.node_count, self.node_count))
+        return links + links.T
+
+    @cached_property
+    def without_labels(self) -> "Graph":
+        """What models are given, so that no model can read a label that it was not handed."""
+        nobody = np.empty(0, np.int64)
+        blank = np.broadcast_to(False, self.target.labels.shape)
+        return replace(self, target=replace(self.target, labels=blank, train=nobody, test=nobody, validation=None))
+
+    def memo(self, name: str, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """Share preprocessing between runs on this graph. Only the latest `key` is kept under each name."""
+        entry = self._memos.get(name)
+        if entry is None or entry[0] != key:
+            entry = self._memos[name] = key, compute()
+        return entry[1]
+
+    def to_pyg(self) -> "HeteroData":
+        """The graph as PyTorch Geometric's `HeteroData`. `hinormer.load` takes it back."""
+        from hinormer.data.pyg import to_pyg
+
+        return to_pyg(self)
+
+
+def split_by_type(numbers: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
+    """Sorted numbers as one array of indices per type. `offsets` holds each type's first number, then the total."""
+    parts = np.split(numbers, np.searchsorted(numbers, offsets[1:-1]))
+    return [part - first for part, first in zip(parts, offsets, strict=False)]

@@ -1,0 +1,79 @@
+"""Finding nodes by id or name."""
+
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+from weakref import WeakKeyDictionary
+
+from hinormer.data.graph import Graph, NodeType
+from hinormer.errors import DataError
+
+_SUGGESTIONS = 5
+_FUZZY_CANDIDATES = 20_000
+_folded_names: WeakKeyDictionary[NodeType, list[str]] = WeakKeyDictionary()
+
+
+def search(nodes: NodeType, text: str, limit: int) -> list[int]:
+    """Indices of the nodes that `text` may mean: its id, the whole name, then names that hold all its words."""
+    query = _fold(text)
+    names, words = _names(nodes), query.split()
+    found = [index for index, name in enumerate(names) if all(word in name for word in words)]
+    found.sort(key=lambda index: (names[index] != query, not names[index].startswith(query)))
+    return list(dict.fromkeys([*_by_id(nodes, text), *found[:limit]]))[:limit]
+
+
+def find_target(graph: Graph, node: str | int) -> int:
+    """The index of the one target node with this id or, failing that, this name."""
+    return find_among(graph.target_nodes, node, graph.node_types)
+
+
+def find_among(nodes: NodeType, node: str | int, others: Sequence[NodeType] = ()) -> int:
+    text = str(node)
+    exact = _by_id(nodes, text) or _by_name(nodes, text)
+    if len(exact) == 1:
+        return exact[0]
+    if exact:
+        raise DataError(f"{len(exact)} nodes are called '{text}'. Give the id of one: {_listing(nodes, exact)}.")
+    for other in others:
+        if _by_id(other, text) or _by_name(other, text):
+            raise DataError(f"'{text}' is of type {other.name}, and only nodes of type {nodes.name} are predicted.")
+    close = search(nodes, text, _SUGGESTIONS) or _near_misses(nodes, text)
+    hint = (
+        f"Close matches: {_listing(nodes, close)}" if close else f"Give an id or a name, such as {_listing(nodes, [0])}"
+    )
+    raise DataError(f"No {nodes.name} has the id or name '{text}'. {hint}.")
+
+
+def _fold(text: str) -> str:
+    """Without case, accents, underscores or extra spaces, which people type as they please."""
+    if not text.isascii():
+        text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return " ".join(text.casefold().replace("_", " ").split())
+
+
+def _names(nodes: NodeType) -> list[str]:
+    if nodes not in _folded_names:
+        _folded_names[nodes] = [_fold(nodes.name_of(index)) for index in range(len(nodes))]
+    return _folded_names[nodes]
+
+
+def _by_id(nodes: NodeType, text: str) -> list[int]:
+    text = text.strip()
+    if isinstance(nodes.ids, range):
+        return [nodes.ids.index(int(text))] if text.isdecimal() and len(text) < 20 and int(text) in nodes.ids else []
+    return [nodes.ids.index(text)] if text in nodes.ids else []
+
+
+def _by_name(nodes: NodeType, text: str) -> list[int]:
+    query = _fold(text)
+    found = [index for index, name in enumerate(_names(nodes)) if name == query]
+    return [index for index in found if nodes.name_of(index) == text] or found
+
+
+def _near_misses(nodes: NodeType, text: str) -> list[int]:
+    names = _names(nodes)
+    return [names.index(name) for name in get_close_matches(_fold(text), names[:_FUZZY_CANDIDATES], _SUGGESTIONS)]
+
+
+def _listing(nodes: NodeType, indices: list[int]) -> str:
+    return ", ".join(f"{nodes.name_of(index)} (id {nodes.ids[index]})" for index in indices[:_SUGGESTIONS])

@@ -1,0 +1,210 @@
+"""To and from PyTorch Geometric's `HeteroData`.
+
+Beside PyG's own `x`, `y`, masks and `edge_index` or `adj_t`, a node store may hold `ids` and `names`, the labelled one
+`classes`, `multilabel`, `groups` and `times`, and an edge store `planted` and `sides`.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch_geometric.data import HeteroData
+
+from hinormer.data.graph import MAX_CLASSES, EdgeType, Features, Graph, NodeType, Target
+from hinormer.data.split import hold_out
+from hinormer.errors import DataError, ImportNotice
+
+_PER_EDGE = ("planted", "sides")
+_PER_TARGET = ("groups", "times")
+_MASKS = ("train_mask", "val_mask", "test_mask")
+_ABOUT = ("description", "credit", "synthetic")
+
+
+def to_pyg(graph: Graph) -> HeteroData:
+    data = HeteroData()
+    for key in ("name", *_ABOUT):
+        data[key] = getattr(graph, key)
+    for nodes in graph.node_types:
+        store = data[nodes.name]
+        store.num_nodes = len(nodes)
+        store.ids = [str(node_id) for node_id in nodes.ids]
+        if nodes.names is not None:
+            store.names = list(nodes.names)
+        if nodes.features is not None:
+            store.x = _to_tensor(nodes.features)
+    for edges in graph.edge_types:
+        store = data[edges.source, edges.name, edges.target]
+        store.edge_index = torch.tensor(edges.pairs, dtype=torch.long)
+        _copy(edges, _PER_EDGE, store)
+    if not graph.has_labels:
+        return data
+
+    target, store = graph.target, data[graph.target.node_type]
+    store.classes, store.multilabel = list(target.classes), target.multilabel
+    _copy(target, _PER_TARGET, store)
+    single = np.where(target.labels.any(1), target.labels.argmax(1), -1)
+    store.y = torch.tensor(target.labels, dtype=torch.float32) if target.multilabel else torch.tensor(single)
+    for key, part in zip(_MASKS, (target.train, target.validation, target.test), strict=True):
+        if part is not None:
+            store[key] = torch.from_numpy(np.isin(np.arange(store.num_nodes), part))
+    return data
+
+
+def from_pyg(data: HeteroData, target: str | None = None) -> Graph:
+    """`target` names the node type to classify, where several have a `y`."""
+    if not isinstance(data, HeteroData):
+        raise DataError(
+            f"Cannot load a {type(data).__name__}. Give a data set's name, a path, a Graph or a HeteroData."
+        )
+    with_labels = [name for name in data.node_types if "y" in data[name] and target in (None, name)]
+    if len(with_labels) > 1:
+        raise DataError(
+            f"{len(with_labels)} node types have labels in `y`. Choose with `hinormer.load(data, target=node_type)`."
+        )
+    if not with_labels and (others := [name for name in data.node_types if "y" in data[name]]):
+        raise DataError(f"The labels in `y` are on {', '.join(others)}, not on '{target}'.")
+    if not data.node_types:
+        raise DataError("The HeteroData has no nodes.")
+    node_types = []
+    for name, store in data.node_items():
+        features = _features(store.x, name) if "x" in store else None
+        count = store.num_nodes if features is None or "num_nodes" in store else features.shape[0]
+        if count is None:
+            raise DataError(f"Node type '{name}' has no size. Set `data['{name}'].num_nodes`.")
+        node_types.append(NodeType(name, _texts(store, "ids") or range(count), _texts(store, "names"), features))
+    edge_types = []
+    for (source, name, end), store in data.edge_items():
+        more = {key: _array(store[key]) for key in _PER_EDGE if key in store}
+        edge_types.append(EdgeType(source, name, end, _pairs(store, name), **more))
+    about = {key: getattr(data, key) for key in _ABOUT if hasattr(data, key)}
+    name = getattr(data, "name", "graph")
+    first = next((nodes for nodes in node_types if nodes.name == target), node_types[0])
+    own = _target(with_labels[0], data[with_labels[0]]) if with_labels else Target.unlabelled(first)
+    return Graph(str(name), node_types, edge_types, own, **about)
+
+
+def _pairs(store: Any, name: str) -> np.ndarray:
+    """[2, edges]."""
+    if "edge_index" in store:
+        return _array(store.edge_index)
+    if "adj_t" in store:  # its rows are the edges' targets
+        return np.stack(_entries(store.adj_t).coords[::-1])
+    if "adj" in store:
+        return np.stack(_entries(store.adj).coords)
+    raise DataError(f"Edge type '{name}' has no `edge_index` or `adj_t`. Add one, or delete the type.")
+
+
+def _labels(store: Any) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The labels [nodes, classes], which nodes have any [nodes], and whether one can have several."""
+    y = _array(store.y)
+    if y.dtype.kind not in "biuf":
+        raise DataError("`y` must hold numbers. Number the classes from 0, and put their names in `classes`.")
+    negative = np.unique(y[y < 0]).tolist()
+    if len(negative) > 1 or (negative and np.unique(y[y >= 0]).tolist() == [1]):
+        raise DataError(
+            f"`y` seems to use {negative[-1]:g} as a label, but a negative number means that a node has none. Number "
+            "the classes from 0: for -1 and 1, that is `(y + 1) // 2`."
+        )
+    if y.ndim == 2 and y.shape[1] > 1:
+        known = (y >= 0).all(1)
+        if not np.isin(y[known], (0, 1)).all():
+            raise DataError(
+                "A matrix in `y` must hold only 0 and 1. For smoothed labels or probabilities, give `y.argmax(1)` or, "
+                "where a node can have several labels, `y > 0.5`."
+            )
+        # One-hot rows are a way to write single labels.
+        multilabel = bool(store.get("multilabel") or (y[known].sum(1) > 1).any())
+        return y > 0, np.asarray(known if multilabel else known & y.any(1)), multilabel
+    y = y.ravel()
+    known = y >= 0
+    if y[known].max(initial=0) >= MAX_CLASSES or (y[known] % 1 != 0).any():
+        raise DataError(f"`y` must hold class numbers below {MAX_CLASSES}, with -1 where a node has no label.")
+    return y[:, None] == np.arange(max(int(y[known].max(initial=0)) + 1, len(store.get("classes", ())))), known, False
+
+
+def _target(node_type: str, store: Any) -> Target:
+    labels, known, multilabel = _labels(store)
+    given = {key: _array(store[key]) for key in (*_MASKS, *_PER_TARGET) if key in store}
+    for key, values in given.items():
+        if values.shape != known.shape or (key in _MASKS and not np.isin(values, (0, 1)).all()):
+            raise DataError(
+                f"`{key}` must hold one {'boolean' if key in _MASKS else 'number'} for each '{node_type}' node."
+            )
+    groups, times = (given.get(key) for key in _PER_TARGET)
+    if groups is not None and groups.dtype.kind not in "iu":
+        groups = np.unique(groups, return_inverse=True)[1]
+
+    def chosen(key: str) -> np.ndarray | None:
+        mask = given.get(key, np.zeros_like(known)).astype(bool)
+        if count := (mask & ~known).sum():
+            notice = f"`y` gives no label to {count:,} of the nodes in `{key}`, so they are only predicted."
+            warnings.warn(f"{notice} Classes are numbered from 0.", ImportNotice, stacklevel=2)
+        return nodes if len(nodes := np.flatnonzero(mask & known)) else None
+
+    train, validation, test = map(chosen, _MASKS)
+    if train is None:
+        train = np.setdiff1d(
+            np.flatnonzero(known), [node for part in (validation, test) if part is not None for node in part]
+        )
+    if test is None:
+        train, test = hold_out(train, 0, groups, times)
+    classes = _texts(store, "classes") or [f"class {number}" for number in range(labels.shape[1])]
+    target = Target(node_type, classes, labels, multilabel, train, test, validation, groups, times)
+    target.check_learnable()
+    return target
+
+
+def _copy(owner: EdgeType | Target, keys: tuple[str, ...], store: Any) -> None:
+    for key in keys:
+        if (values := getattr(owner, key)) is not None:
+            store[key] = torch.tensor(values)
+
+
+def _texts(store: Any, key: str) -> list[str] | None:
+    if key not in store:
+        return None
+    return [str(value) for value in (store[key].tolist() if hasattr(store[key], "tolist") else store[key])]
+
+
+def _is_sparse(values: Any) -> bool:
+    return sp.issparse(values) or (isinstance(values, torch.Tensor) and values.layout != torch.strided)
+
+
+def _array(values: Any) -> np.ndarray:
+    if _is_sparse(values):
+        return _entries(values).toarray()
+    if not isinstance(values, torch.Tensor):
+        return np.asarray(values)
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+
+
+def _entries(matrix: Any) -> sp.coo_array:
+    """Of a dense or sparse matrix of torch, torch_sparse, NumPy or SciPy."""
+    if hasattr(matrix, "to_torch_sparse_coo_tensor"):
+        matrix = matrix.to_torch_sparse_coo_tensor()
+    if not isinstance(matrix, torch.Tensor):
+        return sp.coo_array(matrix)
+    entries = matrix.to_sparse_coo().coalesce()
+    return sp.coo_array((_array(entries.values().float()), tuple(_array(entries.indices()))), tuple(matrix.shape))
+
+
+def _to_tensor(features: Features) -> torch.Tensor:
+    if isinstance(features, np.ndarray):
+        return torch.tensor(features)
+    entries = features.tocoo()
+    return torch.sparse_coo_tensor(
+        torch.tensor(np.stack(entries.coords)), torch.tensor(entries.data), entries.shape, check_invariants=True
+    ).coalesce()
+
+
+def _features(x: Any, node_type: str) -> Features:
+    """[nodes, columns]."""
+    if _is_sparse(x):
+        return _entries(x).tocsr()
+    try:
+        dense = _array(x).astype(np.float32, copy=False)
+    except (TypeError, ValueError):
+        raise DataError(f"The `x` of '{node_type}' must hold numbers only. Encode its other columns.") from None
+    return dense[:, None] if dense.ndim == 1 else dense

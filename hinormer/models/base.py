@@ -1,0 +1,90 @@
+"""What the pipeline asks of a model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hinormer.data.attach import Attached
+from hinormer.data.graph import Graph
+from hinormer.data.split import Labelled
+from hinormer.errors import RunError
+from hinormer.workspace.files import Arrays
+
+_T = TypeVar("_T")
+PartialLoss = Callable[[Tensor, slice], Tensor]
+"""From logits [..., nodes, classes] for a slice of a batch, each node's share [..., nodes] of the batch's loss."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some target nodes. A method adds whatever it can work out for them in advance, on the device."""
+
+    nodes: np.ndarray
+
+
+class Output(NamedTuple):
+    logits: Tensor
+    """[nodes, classes]."""
+    embeddings: Tensor
+    """[nodes, width]."""
+
+
+class BaseModel(nn.Module):
+    def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, prepared: Arrays) -> None:
+        """`graph` has no labels: `train` holds all that a model may know.
+
+        `prepared` is stored with the run. It is empty at first, and the method puts into it whatever it samples or
+        fits before training, so that the run opens to the same predictions in any later release.
+        """
+        super().__init__()
+        self.graph, self.settings, self.prepared = graph, settings, prepared
+        self.known, self.seed = train, seed
+        self._placed: dict[tuple[str, torch.device], Any] = {}
+
+    @classmethod
+    def variant(cls, settings: Any) -> type["BaseModel"]:
+        """The class to build, where some settings ask for another kind of training."""
+        return cls
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def placed(self, name: str, make: Callable[[torch.device], _T]) -> _T:
+        """Something fixed, such as a sparse matrix, made once for the device that the model is on."""
+        if (name, self.device) not in self._placed:
+            self._placed[name, self.device] = make(self.device)
+        return self._placed[name, self.device]
+
+    @classmethod
+    def memory_needs(cls, graph: Graph, settings: Any) -> dict[str, int]:
+        """Estimated bytes at the peak, each part under the names of the settings that lower it."""
+        return {}
+
+    def extended(self, graph: Attached) -> "BaseModel":
+        """This trained model on its graph with new nodes attached, ready to score those."""
+        raise RunError(
+            "This model has weights for the very nodes that it was trained on, so it cannot score new rows. Train "
+            "hinormer with the preset default, or import the rows with a blank label and train again."
+        )
+
+    def training_batches(self, nodes: np.ndarray) -> list[Any]:
+        """One batch per step. They are made once, and each epoch takes them in a new order."""
+        raise NotImplementedError
+
+    def batches(self, nodes: np.ndarray) -> Iterator[Any]:
+        """Batches for inference that cover `nodes` in order."""
+        raise NotImplementedError
+
+    def forward(self, batch: Any) -> Output:
+        raise NotImplementedError
+
+    def backward(self, batch: Any, loss: PartialLoss) -> Tensor:
+        """Add the gradients of the batch's loss to the parameters, and return that loss."""
+        value = loss(self(batch).logits, slice(None)).sum()
+        value.backward()
+        return value.detach()

@@ -1,0 +1,1 @@
+"""What a run predicts, and how that is scored."""

@@ -1,0 +1,199 @@
+"""The one path from a spec to a finished run, and from a stored run back to its model."""
+
+import hashlib
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+
+from hinormer import workspace
+from hinormer.config import Settings
+from hinormer.data.graph import Graph
+from hinormer.data.split import Labelled
+from hinormer.data.storage import open_graph
+from hinormer.errors import DataError, DeviceError
+from hinormer.models.base import BaseModel
+from hinormer.tasks.evaluation.plain_model import beside_plain_model, plain_logits
+from hinormer.training.catalog import find_method
+from hinormer.training.device import check_fits, choose_device, describe_device
+from hinormer.training.loop import Loop, seeded
+from hinormer.training.self_taught import LinearProbe
+from hinormer.training.specs import seen_graph
+from hinormer.training.tasks import Classes, Links
+from hinormer.workspace import files
+from hinormer.workspace.records import Epoch, Spec, Status
+from hinormer.workspace.runs import RunFolder
+
+_SECONDS_BETWEEN_CHECKPOINTS = 10
+
+Task = Classes | Links
+OnEpoch = Callable[[Epoch], None]
+
+
+def check_device(spec: Spec) -> None:
+    """Refuse a run whose device is absent or too small, before it is stored."""
+    check_fits(memory_needs(spec), choose_device(spec.device))
+
+
+def memory_needs(spec: Spec) -> dict[str, int]:
+    entry = find_method(spec.model)
+    settings = entry.settings(**spec.settings)
+    return entry.model.variant(settings).memory_needs(seen_graph(open_graph(spec.data_hash), settings), settings)
+
+
+def build_model(
+    graph: Graph,
+    train: np.ndarray,
+    model: str,
+    settings: Settings,
+    seed: int,
+    device: torch.device,
+    prepared: files.Arrays,
+) -> BaseModel:
+    """An untrained model that knows the labels of `train` and no others."""
+    with seeded(seed, 0, device):
+        built = find_method(model).model.variant(settings)(
+            graph.without_labels, Labelled.of(graph.target, train), settings, seed, prepared
+        )
+    return built.to(device)
+
+
+def _assemble(run: RunFolder, device: torch.device) -> tuple[Task, BaseModel]:
+    """The run's model before training. What is drawn or fitted for it is stored the first time, and read after that."""
+    spec, graph = run.spec, open_graph(run.spec.data_hash)
+    stored = run.prepared_file.exists() or run.weights_file.exists()
+    prepared = files.read_arrays(run.prepared_file) if stored else {}
+    task = Links(graph, spec.links, prepared) if spec.links else Classes(graph, spec.seed, prepared)
+    settings = find_method(spec.model).settings(**spec.settings)
+    model = build_model(task.graph, task.train, spec.model, settings, spec.seed, device, prepared)
+    if not stored:
+        files.write_arrays(run.prepared_file, prepared)
+    return task, model
+
+
+def open_model(run: RunFolder) -> BaseModel:
+    """The run's model with its best weights, on the CPU, wherever it was trained."""
+    _, model = _assemble(run, torch.device("cpu"))
+    model.load_state_dict({name: torch.from_numpy(a) for name, a in files.read_arrays(run.weights_file).items()})
+    return model.eval().requires_grad_(False)
+
+
+def execute(
+    run: RunFolder, on_epoch: OnEpoch | None = None, device: str | None = None, pause: Callable[[], bool] = bool
+) -> None:
+    """Train a run that the caller has claimed, from its checkpoint if it has one, and record how it ends.
+
+    Where `pause` says so after an epoch, the run is saved and marked as queued.
+    """
+    chosen = choose_device(device or run.spec.device)
+    try:
+        run.set_state(Status.RUNNING, "Preparing")
+        check_fits(memory_needs(run.spec), chosen)
+        run.set_state(_train(run, chosen, on_epoch, pause))
+    except KeyboardInterrupt:
+        run.set_state(Status.CANCELLED)
+        raise
+    except Exception as error:
+        # PyTorch's CPU allocator raises a plain RuntimeError.
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            message = f"{chosen} ran out of memory. Lower batch_size, context_size or hidden_dim, or free some memory."
+            run.set_state(Status.FAILED, message)
+            raise DeviceError(message) from error
+        run.fail(error)
+        raise
+    finally:
+        run.cancel_file.unlink(missing_ok=True)
+
+
+def replay(run: RunFolder) -> Iterator[tuple[int, BaseModel]]:
+    """Train a run again on the CPU, storing nothing. Yields the model as it is judged after 0, 1, 2, ... epochs."""
+    task, model = _assemble(run, torch.device("cpu"))
+    trainer = task.trainer(model)
+    while True:
+        with trainer.optimiser.averaged():
+            yield len(trainer.history), trainer.model.eval()
+        trainer.run_epoch()
+
+
+def _train(run: RunFolder, device: torch.device, on_epoch: OnEpoch | None, pause: Callable[[], bool]) -> Status:
+    task, model = _assemble(run, device)
+    trainer = task.trainer(model)
+    with suppress(DataError):  # without a checkpoint that can be read, it starts over, to the same result
+        trainer.restore(files.read_arrays(run.checkpoint_file))
+    run.set_state(Status.RUNNING, "Training")
+    saved = time.monotonic()
+    try:
+        while not trainer.done and not run.cancel_file.exists():
+            epoch = trainer.run_epoch()
+            run.set_history(trainer.history)
+            paused = not trainer.done and pause()
+            if paused or time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+                files.write_arrays(run.checkpoint_file, trainer.checkpoint())
+                saved = time.monotonic()
+            if on_epoch:
+                on_epoch(epoch)
+            if paused and not run.cancel_file.exists():
+                return Status.QUEUED
+    except KeyboardInterrupt:
+        # It may have come in mid-step, so the last checkpoint stands. The best weights are whole.
+        _store_results(run, task, trainer)
+        raise
+    if trainer.history and not trainer.done:
+        files.write_arrays(run.checkpoint_file, trainer.checkpoint())
+    _store_results(run, task, trainer)
+    if not trainer.done:
+        return Status.CANCELLED
+    run.checkpoint_file.unlink(missing_ok=True)
+    return Status.FINISHED
+
+
+def _store_results(run: RunFolder, task: Task, trainer: Loop) -> None:
+    """Score every target with the best weights."""
+    # A run resumed from an older checkpoint keeps the results that it had until it has caught up with them.
+    if not trainer.done and len(trainer.history) <= (run.metrics() or {"epochs": 0})["epochs"]:
+        return
+    run.set_state(Status.RUNNING, "Scoring")
+    model = trainer.model
+    model.load_state_dict(trainer.best)
+    started = time.perf_counter()
+    outputs = task.outputs(model)
+    inference_seconds = time.perf_counter() - started
+    scores = task.scores(model, outputs)
+    if isinstance(task, Classes) and task.graph.from_tables:
+        scores["plain_model"] = _plain_model(run.spec, task, model, outputs["logits"])
+
+    # metrics.json goes last and is what says that there are results, so the files never disagree.
+    run.metrics_file.unlink(missing_ok=True)
+    files.write_arrays(run.weights_file, {name: tensor.cpu().numpy() for name, tensor in trainer.best.items()})
+    files.write_arrays(run.outputs_file, outputs)
+    run.set_history(trainer.history)
+    files.write_json(
+        run.metrics_file,
+        {
+            **scores,
+            "epochs": len(trainer.history),
+            "best_epoch": trainer.best_epoch.epoch,
+            "seconds_per_epoch": statistics.median(epoch.seconds for epoch in trainer.history),
+            "training_seconds": sum(epoch.seconds for epoch in trainer.history),
+            "inference_seconds": inference_seconds,
+            "parameters": sum(parameter.numel() for parameter in model.parameters()),
+            "device": describe_device(model.device),
+        },
+    )
+
+
+def _plain_model(spec: Spec, task: Classes, model: BaseModel, logits: np.ndarray) -> dict[str, Any]:
+    """Its logits are fitted once for all runs with this split and these versions."""
+    key = hashlib.sha256(repr(spec.versions).encode() + task.split.train.tobytes()).hexdigest()[:12]
+    path = workspace.folder("cache") / f"plain.{spec.data_hash}.{key}.safetensors"
+    try:
+        plain = files.read_arrays(path, ["logits", "C"])
+    except DataError:
+        plain = dict(zip(("logits", "C"), map(np.asarray, plain_logits(task.graph, task.split)), strict=True))
+        files.write_arrays(path, plain)
+    features = spec.settings.get("features", "identity" if isinstance(model, LinearProbe) else "stored")
+    return beside_plain_model(logits, plain["logits"], task.graph, task.split, features) | {"C": plain["C"].item()}

@@ -1,0 +1,176 @@
+"""What the folders of runs and of experiments share: an id, a status and a lock.
+
+Whoever works on one holds its lock, so one that is marked as running and whose lock is free was interrupted.
+"""
+
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from filelock import FileLock, Timeout
+
+from hinormer import workspace
+from hinormer.errors import DataError, HinormerError, RunError, message_of
+from hinormer.workspace import files
+from hinormer.workspace.records import HOST, State, Status
+
+
+class JobFolder:
+    noun: ClassVar[str]
+    """`run` or `experiment`. Its plural names the workspace's folder and the command that lists them."""
+    record_name: ClassVar[str]
+    """The file that says what is to be done."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.name
+        self.title = f"{self.noun.capitalize()} {self.id}"
+        self.record_file, self.status_file = path / self.record_name, path / "status.json"
+        self.cancel_file = path / "cancel"
+
+    @property
+    def created_at(self) -> str:
+        raise NotImplementedError
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls(workspace.folder(f"{cls.noun}s") / name)
+
+    @classmethod
+    def fresh(cls, name: str) -> Self:
+        """One with a new id. It does not exist yet."""
+        stem = re.sub(r"[^a-z0-9]+", "-", name.lower())[:24].strip("-") or cls.noun
+        return cls.named(f"{stem}-{secrets.token_hex(3)}")
+
+    @property
+    def owner(self) -> str:
+        with suppress(DataError):
+            return str(files.read_json(self.path / "owner.json"))
+        return HOST
+
+    def set_owner(self, owner: str) -> None:
+        if owner != HOST:
+            files.write_json(self.path / "owner.json", owner)
+
+    @classmethod
+    @contextmanager
+    def _created(cls, name: str, record: dict[str, Any]) -> Iterator[Self]:
+        while True:
+            folder = cls.fresh(name)
+            with suppress(FileExistsError):
+                folder.path.mkdir()
+                break
+        with folder.claimed():
+            folder.set_state(Status.RUNNING)
+            files.write_json(folder.record_file, record)
+            yield folder
+
+    @contextmanager
+    def _record(self, supported: int) -> Iterator[dict[str, Any]]:
+        """Yields the record, and reports a block that cannot make sense of it."""
+        stored = files.read_json(self.record_file)
+        try:
+            files.check_version(stored["format_version"], supported, self.title)
+            yield stored
+        except (KeyError, TypeError, ValueError) as error:
+            raise DataError(
+                f"The {self.record_name} of {self.noun} {self.id} is damaged. Restore it, or delete the {self.noun}."
+            ) from error
+
+    def set_state(self, status: Status, message: str = "") -> None:
+        files.write_json(self.status_file, {"status": status, "message": message})
+
+    def fail(self, error: Exception) -> None:
+        with suppress(DataError):  # on a full disk: it then shows as interrupted
+            self.set_state(Status.FAILED, message_of(error))
+
+    def _stored_state(self) -> State:
+        try:
+            stored = files.read_json(self.status_file)
+            return State(Status(stored["status"]), stored["message"])
+        except (DataError, KeyError, TypeError, ValueError):
+            return State(Status.FAILED, "Its status.json is missing or damaged.")
+
+    def state(self) -> State:
+        state = self._stored_state()
+        if state.status is not Status.RUNNING:
+            return state
+        with _gate(), suppress(Timeout), self._lock():
+            # Read again: it may have ended properly a moment ago.
+            state = self._stored_state()
+            return State(Status.INTERRUPTED) if state.status is Status.RUNNING else state
+        return state
+
+    def _lock(self) -> FileLock:
+        # Outside the folder, which Windows could not delete with a locked file in it.
+        return FileLock(workspace.folder("locks") / f"{self.id}.{self.noun}", blocking=False)
+
+    @contextmanager
+    def claimed(self) -> Iterator[Status]:
+        """Be the only one who changes it. Yields its status."""
+        lock = self._lock()
+        try:
+            with _gate():
+                lock.acquire()
+        except Timeout:
+            raise RunError(f"{self.title} is training. Wait for it, or cancel it first.") from None
+        try:
+            if not self.path.exists():
+                raise RunError(f"{self.title} has been deleted.")
+            status = self._stored_state().status
+            yield Status.INTERRUPTED if status is Status.RUNNING else status
+        finally:
+            lock.release()
+
+    @contextmanager
+    def claimed_to_resume(self) -> Iterator[None]:
+        with self.claimed() as status:
+            self._check_resumable(status)
+            self.cancel_file.unlink(missing_ok=True)
+            yield
+
+    def _check_resumable(self, status: Status) -> None:
+        """Raise if there is a reason not to go on."""
+
+    def delete(self) -> None:
+        with self.claimed():
+            # Renamed first, so that a half-deleted folder is never listed.
+            shutil.rmtree(self.path.rename(self.path.with_name(f".{self.id}-{time.time_ns()}")))
+
+    @classmethod
+    def listed(cls) -> list[Self]:
+        """Those that can be read, newest first."""
+        readable = []
+        for path in workspace.folder(f"{cls.noun}s").iterdir():
+            if path.name[0] != ".":
+                with suppress(HinormerError):
+                    folder = cls(path)
+                    readable.append((folder.created_at, folder))
+        return [folder for _, folder in sorted(readable, key=lambda pair: pair[0], reverse=True)]
+
+    @classmethod
+    def exists(cls, text: str) -> bool:
+        name = text.strip().lower()
+        return bool(re.fullmatch(r"[a-z0-9-]{1,64}", name)) and cls.named(name).path.is_dir()
+
+    @classmethod
+    def find(cls, text: str) -> Self:
+        """The one with this id, in any letter case."""
+        name = text.strip().lower()
+        if cls.exists(name):
+            return cls.named(name)
+        ids = [folder.id for folder in cls.listed()]
+        close = ([other for other in ids if name in other] or ids)[:3]
+        hint = f"Did you mean {' or '.join(close)}? `hinormer {cls.noun}s` lists them all."
+        raise RunError(
+            f"There is no {cls.noun} '{text}' in {workspace.home()}. {hint if close else 'Train one first.'}"
+        )
+
+
+def _gate() -> FileLock:
+    """Held around every try at a lock, so that one reader's brief look is not taken for training by another."""
+    return FileLock(workspace.folder("locks") / "gate", poll_interval=0.002)
