@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hinormer.cli.options import Dates, Decimal
+from hinormer.cli.options import Dates, Decimal, Overwrite
 from hinormer.cli.output import Json, print_json, print_table, say
 from hinormer.errors import DataError
 
@@ -53,6 +53,7 @@ def import_tables(
     save_mapping: Annotated[
         Path | None, typer.Option(metavar="FILE.toml", help="Also write the mapping here, to edit or to repeat.")
     ] = None,
+    overwrite: Overwrite = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be made, and keep no data set.")] = False,
     json: Json = False,
 ) -> None:
@@ -63,13 +64,15 @@ def import_tables(
     from hinormer.datasets.tables.sources.reading import name_of
     from hinormer.experiments.progress_bar import ProgressBar
     from hinormer.explain import overview
-    from hinormer.workspace.files import write_bytes
     from hinormer.workspace.imports import find_import, mapping_path
+    from hinormer.workspace.outputs import check_replaceable, write_output
 
     given = dict.fromkeys(ignored or (), "ignore") | _pairs(roles, "--role takes COLUMN=ROLE, such as price=number")
     renamed = _pairs(rename, "--rename takes TYPE=NAME, such as row=order")
     if save_mapping and save_mapping.suffix.lower() != ".toml":
         raise DataError(f"A mapping is written as TOML. End '{save_mapping.name}' in .toml.")
+    if save_mapping:
+        check_replaceable(save_mapping, overwrite)
     name = check_name(name_for_file(name_of(files[0])) if name is None else name)
     if label and no_label:
         raise DataError("Give --label or --no-label, not both.")
@@ -79,7 +82,9 @@ def import_tables(
     with ProgressBar() as bar:
         graph, built = importing.import_anything(files, name, options, progress=bar)
     if built and save_mapping:
-        write_bytes(save_mapping, importing.beside(built.mapping, save_mapping.absolute().parent).to_toml().encode())
+        write_output(
+            save_mapping, importing.beside(built.mapping, save_mapping.absolute().parent).to_toml().encode(), overwrite
+        )
     replaced = not dry_run and find_import(name) is not None
     if not dry_run:
         graph = importing.register(name, graph, built)

@@ -1,5 +1,6 @@
 """Commands that look into a trained run."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,13 +8,18 @@ import typer
 
 from hinormer.cli.options import Dates, Decimal, Overwrite
 from hinormer.cli.output import JobId, Json, RunId, print_frame, print_json, records, say, wrote
-from hinormer.errors import SettingsError
+from hinormer.errors import ImportNotice, SettingsError
 
 if TYPE_CHECKING:
     from hinormer.experiments.run import Run
     from hinormer.explain.new_rows import NewRows
 
-New = Annotated[Path | None, typer.Option(metavar="FILE", help="New rows, like those that were imported.")]
+New = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="SOURCE", help="New rows, like those that were imported. Repeat it for their rows in other tables."
+    ),
+]
 Layer = Annotated[int | None, typer.Option(min=0, help="Counted from 0. Default: the mean of all.")]
 
 
@@ -23,10 +29,11 @@ def _open(run_id: str) -> "Run":
     return open_run(run_id)
 
 
-def _subject(run_id: str, new: Path | None, decimal: str | None, dates: str | None) -> "Run | NewRows":
-    if new is None:
+def _subject(run_id: str, new: list[str] | None, decimal: str | None, dates: str | None) -> "Run | NewRows":
+    if not new:
         return _open(run_id)
-    rows = _open(run_id).new_rows(new, decimal, dates)
+    with warnings.catch_warnings(action="ignore", category=ImportNotice):
+        rows = _open(run_id).new_rows(new, decimal, dates)
     for line in rows.notices:
         say(f"Note: {line}", to_stderr=True)
     return rows
@@ -42,7 +49,7 @@ def predict(
     json: Json = False,
 ) -> None:
     """Write a run's predictions, for its own nodes or for new rows."""
-    if new and out.resolve() == new.resolve():
+    if any(out.resolve() == Path(each).resolve() for each in new or ()):
         raise SettingsError("--out would overwrite the new rows. Choose another file.")
     _subject(run_id, new, decimal, dates).save_predictions(out, overwrite=overwrite)
     wrote(out, json)

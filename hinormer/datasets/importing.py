@@ -23,6 +23,7 @@ from hinormer.datasets.tables.sources.databases import is_address
 from hinormer.datasets.tables.sources.reading import read_any
 from hinormer.datasets.tables.table import Tables
 from hinormer.errors import DataError
+from hinormer.workspace import outputs
 from hinormer.workspace.imports import Import, save_import
 from hinormer.workspace.records import HOST
 
@@ -49,6 +50,8 @@ def import_anything(
         tables = read_any(source, mapping.table_names if mapping else ())
         progress("Building the graph", 0, 0)
         built = build_tables(name, tables, options, mapping)
+        for file in {file for table in tables for file in table.files if not is_address(file)}:
+            outputs.disown(Path(file))
         return built.graph, built
     elif isinstance(source, Graph):
         graph = source

@@ -7,11 +7,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import tomlkit
-
 from hinormer import workspace
 from hinormer.errors import DataError
-from hinormer.workspace import files, outputs
+from hinormer.workspace import files
 from hinormer.workspace.records import HOST, now
 
 FORMAT_VERSION = 1
@@ -51,9 +49,6 @@ def save_import(record: Import) -> None:
     mapping_path(record.name).unlink(missing_ok=True)
     if record.mapping:
         files.write_bytes(mapping_path(record.name), record.mapping.encode())
-        for table in tomlkit.loads(record.mapping).get("tables", ()):
-            if "file" in table:
-                outputs.disown(Path(table["file"]))
 
 
 def _read(path: Path) -> Import:
