@@ -8,12 +8,12 @@ import streamlit as st
 from app import datasets
 from app.datasets import Choice
 from app.settings_form import settings_form
-from hinormer.config import Settings
+from hinormer.config import NO_LINKS, Settings
 from hinormer.data.links import link_choices
 from hinormer.training.catalog import METHODS, find_method
 from hinormer.training.device import available_devices
 from hinormer.training.specs import describe_run
-from hinormer.workspace.records import NO_LINKS, Spec
+from hinormer.workspace.records import Spec
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def table(dataset, models, seeds):
 def classes(seeds):
     graph = hn.load("dblp")
     row("method", "Micro-F1", "Macro-F1", "NMI", "ARI", "s", "GB")
-    table("dblp", [*([e.name] for e in METHODS if e.self_taught), ["hetgnn", "--set", "loss=skip-gram"]], seeds)
+    table("dblp", [*([e.name] for e in METHODS if e.self_supervised), ["hetgnn", "--set", "loss=skip-gram"]], seeds)
     test, scores = graph.target.test, []
     for seed in range(seeds):
         vectors = np.random.default_rng(seed).normal(size=(len(graph.target_nodes), 64))

@@ -45,5 +45,5 @@ def tune(graph, name):
 
 if __name__ == "__main__":
     data = without_test_set(load_dataset(sys.argv[1]))
-    for model in sys.argv[2:] or [entry.name for entry in METHODS[1:] if not entry.self_taught]:
+    for model in sys.argv[2:] or [entry.name for entry in METHODS[1:] if not entry.self_supervised]:
         tune(data, model)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_a
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, ValidationInfo, field_validator
 
 from hinormer.errors import SettingsError, unknown
-from hinormer.workspace.records import NO_LINKS
 
 if TYPE_CHECKING:
     from hinormer.data.graph import Graph
+
+NO_LINKS = "none"
 
 
 def setting(

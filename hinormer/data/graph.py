@@ -1,7 +1,7 @@
 """One typed graph for every data source.
 
-Within a type, a node is known by its *index*. Across types it is known by its *number*: the types' nodes are
-numbered one type after another. An *id* is the user's own text for a node.
+Within a type, a node is known by its *local id*, or index. Across types it is known by its *global id*, which counts
+the types' nodes one type after another. A plain *id* is the user's own text for a node.
 """
 
 from collections import Counter
@@ -165,6 +165,11 @@ class Target:
         return cls(nodes.name, [], np.zeros((len(nodes), 0), bool), False, np.empty(0), np.empty(0))
 
     @property
+    def width(self) -> int:
+        """The columns of `labels`, and so the outputs of a model's head."""
+        return self.labels.shape[1]
+
+    @property
     def labelled(self) -> np.ndarray:
         return np.concatenate([part for part in (self.train, self.validation, self.test) if part is not None])
 
@@ -269,11 +274,11 @@ class Graph:
 
     @cached_property
     def offsets(self) -> np.ndarray:
-        """[types + 1]: the number of each type's first node, then the count of all nodes."""
+        """[types + 1]: the global id of each type's first node, then the count of all nodes."""
         return np.cumsum([0, *map(len, self.node_types)])
 
-    def numbers_of(self, kind: int) -> np.ndarray:
-        """The numbers of one type's nodes."""
+    def global_ids(self, kind: int) -> np.ndarray:
+        """The global ids of one type's nodes."""
         return np.arange(*self.offsets[kind : kind + 2])
 
     @property
@@ -284,10 +289,10 @@ class Graph:
     def edge_count(self) -> int:
         return sum(map(len, self.edge_types))
 
-    def locate(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The type and the index of each numbered node."""
-        types = np.searchsorted(self.offsets, numbers, side="right") - 1
-        return types, numbers - self.offsets[types]
+    def locate(self, global_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The type and the local id of each node."""
+        types = np.searchsorted(self.offsets, global_ids, side="right") - 1
+        return types, global_ids - self.offsets[types]
 
     @cached_property
     def adjacency(self) -> sp.csr_array:
@@ -320,7 +325,7 @@ class Graph:
         return to_pyg(self)
 
 
-def split_by_type(numbers: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
-    """Sorted numbers as one array of indices per type. `offsets` holds each type's first number, then the total."""
-    parts = np.split(numbers, np.searchsorted(numbers, offsets[1:-1]))
+def split_by_type(global_ids: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
+    """Sorted global ids as one array of local ids per type. `offsets` is as `Graph.offsets`."""
+    parts = np.split(global_ids, np.searchsorted(global_ids, offsets[1:-1]))
     return [part - first for part, first in zip(parts, offsets, strict=False)]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
+from hinormer.config import NO_LINKS
 from hinormer.data.graph import EdgeType, Graph, Target
 from hinormer.errors import DataError, SettingsError
-from hinormer.workspace.records import NO_LINKS
 
 SIDES = ("train", "validation", "test")
 _SHARES = (0.05, 0.1)

@@ -59,7 +59,7 @@ class Group:
         """Equal for groups that learned from, and were tested on, the same."""
         if not self.spec.links:
             return split_of(self.graph)
-        sides = files.read_arrays(self.runs[0].folder.prepared_file, ["sides"])["sides"]
+        sides = files.read_arrays(self.runs[0].folder.artifacts_file, ["sides"])["sides"]
         return f"{self.spec.data_hash} {self.spec.links} {hashlib.sha256(sides.tobytes()).hexdigest()}"
 
     def scores(self, split: str) -> tuple[dict[str, float] | None, dict[str, float] | None]:

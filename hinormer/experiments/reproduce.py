@@ -46,7 +46,7 @@ def plan_reproduction(
     """
     kind, recipe = find_recipe(name)
     seeds, overrides = grids.seeds_from(0, recipe.repeat if repeat is None else repeat), overrides or {}
-    entries = {entry.name: entry for entry in METHODS if not entry.self_taught}
+    entries = {entry.name: entry for entry in METHODS if not entry.self_supervised}
     if models:
         entries = {entry.name: entry for entry in map(find_method, models)}
     if "links" in overrides or not all(graph.has_labels for graph, _ in graphs):

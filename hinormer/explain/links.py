@@ -22,7 +22,7 @@ class LinkResults(BaseResults):
 
     def __init__(self, run: RunFolder, metrics: dict[str, Any]) -> None:
         super().__init__(run, metrics)
-        sides = files.read_arrays(run.prepared_file, ["sides"])["sides"]
+        sides = files.read_arrays(run.artifacts_file, ["sides"])["sides"]
         self.links = split_links(self.graph, str(run.spec.links), sides)
         self.graph = self.links.graph
 

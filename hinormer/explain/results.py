@@ -108,7 +108,7 @@ class Results(BaseResults):
         self.predicted = decide(self.logits, self.target.multilabel)
         self.split = np.full(len(self.logits), SPLITS.index("unlabelled"), np.int8)
         """[targets]: places in `SPLITS`."""
-        for name, nodes in files.read_arrays(run.prepared_file, SPLITS[:3]).items():
+        for name, nodes in files.read_arrays(run.artifacts_file, SPLITS[:3]).items():
             self.split[nodes] = SPLITS.index(name)
 
     @property
@@ -126,7 +126,7 @@ class Results(BaseResults):
         # From the run's files, since with new rows attached this object has neither the labels nor the split.
         run, settings = self.run, self.run.spec.settings
         logits = files.read_arrays(run.outputs_file, ["logits"])["logits"]
-        split = Split(**files.read_arrays(run.prepared_file, SPLITS[:3]))
+        split = Split(**files.read_arrays(run.artifacts_file, SPLITS[:3]))
         smoothing = 0 if "clustering" in self.metrics else settings["label_smoothing"]  # a linear probe has none
         return calibrate(logits, open_graph(run.spec.data_hash).target, split, settings["class_balance"], smoothing)
 

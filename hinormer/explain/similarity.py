@@ -51,7 +51,7 @@ def clusters(results: BaseResults, count: int | None = None, node_type: str | No
     most = min(MOST_CLUSTERS, len(vectors))
     if count is not None and not 1 <= count <= most:
         raise SettingsError(f"Ask for from 1 to {most:,} clusters, not {count}.")
-    named = describe_nodes(graph, graph.numbers_of(kind)).drop(columns="type")
+    named = describe_nodes(graph, graph.global_ids(kind)).drop(columns="type")
     return named.assign(cluster=k_means(vectors, count or min(most, len(graph.target.classes) or USUAL_CLUSTERS)))
 
 

@@ -16,7 +16,7 @@ from hinormer.workspace.files import Arrays
 
 _T = TypeVar("_T")
 PartialLoss = Callable[[Tensor, slice], Tensor]
-"""From logits [..., nodes, classes] for a slice of a batch, each node's share [..., nodes] of the batch's loss."""
+"""From logits [..., nodes, out_channels] for a slice of a batch, each node's share [..., nodes] of the batch's loss."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,27 +28,32 @@ class Batch:
 
 class Output(NamedTuple):
     logits: Tensor
-    """[nodes, classes]."""
+    """[nodes, out_channels]."""
     embeddings: Tensor
     """[nodes, width]."""
 
 
 class BaseModel(nn.Module):
-    def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, prepared: Arrays) -> None:
+    def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, artifacts: Arrays) -> None:
         """`graph` has no labels: `train` holds all that a model may know.
 
-        `prepared` is stored with the run. It is empty at first, and the method puts into it whatever it samples or
+        `artifacts` is stored with the run. It is empty at first, and the method puts into it whatever it samples or
         fits before training, so that the run opens to the same predictions in any later release.
         """
         super().__init__()
-        self.graph, self.settings, self.prepared = graph, settings, prepared
-        self.known, self.seed = train, seed
+        self.graph, self.settings, self.artifacts = graph, settings, artifacts
+        self.train_labels, self.seed = train, seed
+        self.out_channels = train.labels.shape[1]
+        """The width of the head: one logit for each class, or one number."""
         self._placed: dict[tuple[str, torch.device], Any] = {}
 
     @classmethod
     def variant(cls, settings: Any) -> type["BaseModel"]:
         """The class to build, where some settings ask for another kind of training."""
         return cls
+
+    def pretrain(self, run_epoch: Callable[[Any], object]) -> None:
+        """Called once it is built. `run_epoch` trains a self-supervised model, from which this one may start."""
 
     @property
     def device(self) -> torch.device:

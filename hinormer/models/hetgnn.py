@@ -97,8 +97,8 @@ def most_visited(graph: Graph, settings: HetGNNSettings, rng: np.random.Generato
 
 class HetGNN(WholeGraphModel):
     def build(self) -> None:
-        if "neighbours" not in self.prepared:
-            self.prepared["neighbours"] = most_visited(self.graph, self.settings, np.random.default_rng(self.seed))
+        if "neighbours" not in self.artifacts:
+            self.artifacts["neighbours"] = most_visited(self.graph, self.settings, np.random.default_rng(self.seed))
         width = self.settings.hidden_dim
         self.contents, self.gather = (
             nn.ModuleList(
@@ -119,7 +119,9 @@ class HetGNN(WholeGraphModel):
         """[rows, width]. `rows` are those of the table of neighbours, and `by_type` holds the same nodes as indices."""
         x = self.inputs()
         contents = list(zip(self.by_type(x), self.by_type(self.neighbour_mean(x)), strict=True))
-        chosen = self.placed("neighbours", lambda on: torch.from_numpy(self.prepared["neighbours"]).long().to(on))[rows]
+        chosen = self.placed("neighbours", lambda on: torch.from_numpy(self.artifacts["neighbours"]).long().to(on))[
+            rows
+        ]
 
         def encoded(number: int, indices: Tensor) -> Tensor:
             distinct, which = indices.unique(return_inverse=True)
@@ -146,7 +148,7 @@ class SkipGramHetGNN(WalkEmbedding):
     typed_noise = True
 
     def build(self) -> None:
-        self.network = HetGNN(self.graph, self.known, self.settings, self.seed, self.prepared)
+        self.network = HetGNN(self.graph, self.train_labels, self.settings, self.seed, self.artifacts)
 
     def steps(self) -> int:
         return _SKIP_GRAM_STEPS

@@ -66,7 +66,7 @@ class HGT(WholeGraphModel):
         self.embed()
 
         def numbers(names: list[str]) -> np.ndarray:
-            return np.concatenate([self.graph.numbers_of(int(name[1:])) for name in names])
+            return np.concatenate([self.graph.global_ids(int(name[1:])) for name in names])
 
         found = []
         layer: Any

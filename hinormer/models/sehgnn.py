@@ -63,8 +63,8 @@ class SeHGNNSettings(NetworkSettings):
 class SeHGNN(RowModel):
     values: Tensor
 
-    def __init__(self, graph: Graph, train: Labelled, settings: SeHGNNSettings, seed: int, prepared: Arrays) -> None:
-        super().__init__(graph, train, settings, seed, prepared)
+    def __init__(self, graph: Graph, train: Labelled, settings: SeHGNNSettings, seed: int, artifacts: Arrays) -> None:
+        super().__init__(graph, train, settings, seed, artifacts)
         inputs = self._inputs()
         self.names, widest, width = list(inputs), max(x.shape[1] for x in inputs.values()), settings.hidden_dim
         values = np.stack([np.pad(x, ((0, 0), (0, widest - x.shape[1]))) for x in inputs.values()])
@@ -80,24 +80,24 @@ class SeHGNN(RowModel):
         self.query, self.key = (nn.Linear(width, max(1, width // 4)) for _ in range(2))
         self.value, self.gain = nn.Linear(width, width), nn.Parameter(torch.zeros(()))
         self.join = nn.Sequential(nn.Linear(count * width, width), nn.LayerNorm(width), nn.PReLU())
-        self.predict = nn.Linear(width, len(graph.target.classes))
+        self.predict = nn.Linear(width, self.out_channels)
 
     def _inputs(self) -> dict[str, np.ndarray]:
         """[targets, columns] for each path."""
-        graph, own, prepared, count = self.graph, self.settings, self.prepared, len(self.graph.target_nodes)
+        graph, own, artifacts, count = self.graph, self.settings, self.artifacts, len(self.graph.target_nodes)
         stored = own.features == "stored"
         informed = stored and (own.neighbour_labels or any(nodes.features is not None for nodes in graph.node_types))
         widths = source_widths(graph, own.feature_dim, stored, spectral=not informed)
-        if "views" not in prepared:
-            prepared["views"] = deal_views(graph.target, self.known.nodes, np.random.default_rng(self.seed))
-            prepared |= {f"basis.{number}": basis for number, basis in fit_bases(graph, widths, stored).items()}
-        bases = {number: prepared[f"basis.{number}"] for number in widths}
+        if "views" not in artifacts:
+            artifacts["views"] = deal_views(graph.target, self.train_labels.nodes, np.random.default_rng(self.seed))
+            artifacts |= {f"basis.{number}": basis for number, basis in fit_bases(graph, widths, stored).items()}
+        bases = {number: artifacts[f"basis.{number}"] for number in widths}
         tables = [path_features(graph, bases, stored, own.hops, own.path_budget)[graph.target_type]]
         if own.neighbour_labels:
             alone = Contexts(
                 graph.offsets[graph.target_type] + np.arange(count)[:, None], np.zeros((count, 1), np.int16)
             )
-            labels = PathLabels(graph, self.known, prepared["views"], alone, own.label_hops, own.path_budget)
+            labels = PathLabels(graph, self.train_labels, artifacts["views"], alone, own.label_hops, own.path_budget)
             tables.append(labels.channels[graph.target_type])
         found = {name: table.columns(number) for table in tables for number, name in enumerate(table.names)}
         # A node's own label is always hidden, and degree is not one of SeHGNN's inputs.
@@ -124,7 +124,7 @@ class SeHGNN(RowModel):
 
     @classmethod
     def memory_needs(cls, graph: Graph, settings: Any) -> dict[str, int]:
-        paths, columns = 2 * settings.path_budget, max(settings.feature_dim, len(graph.target.classes) + 1)
+        paths, columns = 2 * settings.path_budget, max(settings.feature_dim, graph.target.width + 1)
         return {
             "the size of the graph": (600 << 20) + 100 * graph.edge_count,
             "path_budget or feature_dim": paths * columns * (graph.node_count + 4 * len(graph.target_nodes)),

@@ -20,7 +20,7 @@ class Entry:
     settings_path: str
     reads_contexts: bool = False
     """Whether it is HINormer's network, whose tokens and layers the analyses look into."""
-    self_taught: bool = False
+    self_supervised: bool = False
     """Whether it learns embeddings from the graph alone, and leaves classes to a linear probe."""
     hyperbolic: bool = False
     """Whether its embeddings are points of the Poincaré ball."""
@@ -46,7 +46,7 @@ def _baseline(name: str, family: str, class_name: str, summary: str) -> Entry:
 
 def _embedding(name: str, family: str, class_name: str, summary: str, hyperbolic: bool = False) -> Entry:
     path = f"hinormer.models.embeddings.{name.rstrip('+')}:{class_name}"
-    return Entry(name, family, summary, path, f"{path}Settings", self_taught=True, hyperbolic=hyperbolic)
+    return Entry(name, family, summary, path, f"{path}Settings", self_supervised=True, hyperbolic=hyperbolic)
 
 
 BUILT_IN = (

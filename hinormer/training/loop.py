@@ -32,7 +32,7 @@ def seeded(seed: int, stream: int, device: torch.device) -> Iterator[np.random.G
         yield rng
 
 
-class Verdict(NamedTuple):
+class EvalResult(NamedTuple):
     """On validation."""
 
     loss: float
@@ -40,9 +40,9 @@ class Verdict(NamedTuple):
     second_score: float
 
 
-def judge_logits(logits: Tensor, validation: Labelled, loss: Loss) -> Verdict:
+def judge_logits(logits: Tensor, validation: Labelled, loss: Loss) -> EvalResult:
     value = float(loss.each(logits, torch.from_numpy(validation.labels).to(logits), training=False).mean())
-    return Verdict(value, *f1_scores(decide(logits.cpu().numpy(), loss.multilabel), validation.labels))
+    return EvalResult(value, *f1_scores(decide(logits.cpu().numpy(), loss.multilabel), validation.labels))
 
 
 class Loop:
@@ -60,7 +60,7 @@ class Loop:
         """For each step of an epoch: add its gradients to the parameters, and yield its loss."""
         raise NotImplementedError
 
-    def judge(self) -> Verdict:
+    def judge(self) -> EvalResult:
         raise NotImplementedError
 
     def precision(self) -> torch.autocast:
@@ -141,7 +141,7 @@ class Trainer(Loop):
                 batch, lambda logits, rows: self.loss.each(logits, labels[rows], True) / len(labels)
             )
 
-    def judge(self) -> Verdict:
+    def judge(self) -> EvalResult:
         logits = torch.cat([self.model(batch).logits for batch in self.validation_batches])
         return judge_logits(logits, self.validation, self.loss)
 

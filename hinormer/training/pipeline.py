@@ -17,11 +17,12 @@ from hinormer.data.split import Labelled
 from hinormer.data.storage import open_graph
 from hinormer.errors import DataError, DeviceError
 from hinormer.models.base import BaseModel
+from hinormer.models.self_supervised import LinearProbe
 from hinormer.tasks.evaluation.plain_model import beside_plain_model, plain_logits
 from hinormer.training.catalog import find_method
 from hinormer.training.device import check_fits, choose_device, describe_device
-from hinormer.training.loop import Loop, seeded
-from hinormer.training.self_taught import LinearProbe
+from hinormer.training.loop import EvalResult, Loop, seeded
+from hinormer.training.self_supervised import SelfSupervisedTrainer
 from hinormer.training.specs import seen_graph
 from hinormer.training.tasks import Classes, Links
 from hinormer.workspace import files
@@ -52,26 +53,28 @@ def build_model(
     settings: Settings,
     seed: int,
     device: torch.device,
-    prepared: files.Arrays,
+    artifacts: files.Arrays,
 ) -> BaseModel:
     """An untrained model that knows the labels of `train` and no others."""
     with seeded(seed, 0, device):
         built = find_method(model).model.variant(settings)(
-            graph.without_labels, Labelled.of(graph.target, train), settings, seed, prepared
+            graph.without_labels, Labelled.of(graph.target, train), settings, seed, artifacts
         )
+    with seeded(seed, 0, device):
+        built.pretrain(lambda first: SelfSupervisedTrainer(first, lambda: EvalResult(0, 0, 0)).run_epoch())
     return built.to(device)
 
 
 def _assemble(run: RunFolder, device: torch.device) -> tuple[Task, BaseModel]:
     """The run's model before training. What is drawn or fitted for it is stored the first time, and read after that."""
     spec, graph = run.spec, open_graph(run.spec.data_hash)
-    stored = run.prepared_file.exists() or run.weights_file.exists()
-    prepared = files.read_arrays(run.prepared_file) if stored else {}
-    task = Links(graph, spec.links, prepared) if spec.links else Classes(graph, spec.seed, prepared)
+    stored = run.artifacts_file.exists() or run.weights_file.exists()
+    artifacts = files.read_arrays(run.artifacts_file) if stored else {}
+    task = Links(graph, spec.links, artifacts) if spec.links else Classes(graph, spec.seed, artifacts)
     settings = find_method(spec.model).settings(**spec.settings)
-    model = build_model(task.graph, task.train, spec.model, settings, spec.seed, device, prepared)
+    model = build_model(task.graph, task.train, spec.model, settings, spec.seed, device, artifacts)
     if not stored:
-        files.write_arrays(run.prepared_file, prepared)
+        files.write_arrays(run.artifacts_file, artifacts)
     return task, model
 
 

@@ -10,12 +10,13 @@ from hinormer.data.links import SIDES, split_links
 from hinormer.data.split import Labelled, Split, draw_split
 from hinormer.errors import RunError
 from hinormer.models.base import BaseModel
+from hinormer.models.self_supervised import LinearProbe, SelfSupervised
 from hinormer.tasks.evaluation.calibration import calibrate
 from hinormer.tasks.evaluation.clustering import agreement
 from hinormer.tasks.evaluation.links import LinkEvaluator, LinkVectors, popularity
 from hinormer.tasks.evaluation.scoring import score
 from hinormer.training.loop import Loop, Trainer, infer
-from hinormer.training.self_taught import LinearProbe, SelfSupervised, SelfTrainer, by_links, by_probe
+from hinormer.training.self_supervised import SelfSupervisedTrainer, by_links, by_probe
 from hinormer.workspace.files import Arrays
 
 
@@ -29,15 +30,15 @@ def _every_type(model: SelfSupervised) -> Arrays:
 def trainer_for(model: BaseModel, validation: Labelled) -> Loop:
     """For classes."""
     if isinstance(model, LinearProbe):
-        return SelfTrainer(model, by_probe(model, validation))
-    return Trainer(model, model.known, validation, model.seed)
+        return SelfSupervisedTrainer(model, by_probe(model, validation))
+    return Trainer(model, model.train_labels, validation, model.seed)
 
 
 class Classes:
-    def __init__(self, graph: Graph, seed: int, prepared: Arrays) -> None:
-        if "train" not in prepared:
-            prepared |= vars(draw_split(graph.target, seed))
-        self.graph, self.split = graph, Split(prepared["train"], prepared["validation"], prepared["test"])
+    def __init__(self, graph: Graph, seed: int, artifacts: Arrays) -> None:
+        if "train" not in artifacts:
+            artifacts |= vars(draw_split(graph.target, seed))
+        self.graph, self.split = graph, Split(artifacts["train"], artifacts["validation"], artifacts["test"])
         self.train = self.split.train
 
     def trainer(self, model: BaseModel) -> Loop:
@@ -64,20 +65,20 @@ class Classes:
 
 
 class Links:
-    def __init__(self, graph: Graph, relation: str, prepared: Arrays) -> None:
-        self.split = split_links(graph, relation, prepared.get("sides"))
-        prepared["sides"] = self.split.sides
+    def __init__(self, graph: Graph, relation: str, artifacts: Arrays) -> None:
+        self.split = split_links(graph, relation, artifacts.get("sides"))
+        artifacts["sides"] = self.split.sides
         self.graph, self.train = self.split.graph, np.empty(0, np.int64)
 
     def trainer(self, model: BaseModel) -> Loop:
         own = cast(SelfSupervised, model)
-        return SelfTrainer(own, by_links(own, LinkEvaluator(self.split, "validation")))
+        return SelfSupervisedTrainer(own, by_links(own, LinkEvaluator(self.split, "validation")))
 
     @torch.no_grad()
     def outputs(self, model: BaseModel) -> Arrays:
         own = cast(SelfSupervised, model).eval()
         embeddings = own.vectors(self.graph.target_type).detach().cpu().numpy()
-        return {**own.scorer()._asdict(), "embeddings": embeddings, **_every_type(own)}
+        return {**LinkVectors(*own.scorer())._asdict(), "embeddings": embeddings, **_every_type(own)}
 
     def scores(self, model: BaseModel, outputs: Arrays) -> dict[str, Any]:
         """This is the only place where test links meet a model's answers, until runs are compared."""

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from hinormer.config import NO_LINKS
 from hinormer.errors import SettingsError, unknown
 
 FORMAT_VERSION = 1
-NO_LINKS = "none"
 CPU = "CPU"
 HOST = "host"
 """The owner of everything that no visitor of a shared app started."""

@@ -20,7 +20,7 @@ class RunFolder(JobFolder):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.history_file = path / "history.json"
-        self.prepared_file = path / "prepared.safetensors"
+        self.artifacts_file = path / "prepared.safetensors"
         self.weights_file = path / "weights.safetensors"
         self.outputs_file = path / "outputs.safetensors"
         self.checkpoint_file = path / "checkpoint.safetensors"

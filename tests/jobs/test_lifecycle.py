@@ -77,7 +77,7 @@ def test_the_worker_takes_jobs_in_turn_and_survives_bad_ones(home, small, train,
     dropped, deleted, broken, last = (hn.Run(queue.submit(spec(small, SHORT))) for _ in range(4))
     dropped.cancel()
     deleted.delete()
-    broken.folder.prepared_file.write_text("damaged")
+    broken.folder.artifacts_file.write_text("damaged")
     assert [run.status for run in (first, dropped, last)] == ["running", "cancelled", "queued"]
     for action in (first.delete, first.resume):
         with pytest.raises(RunError, match="is training"):

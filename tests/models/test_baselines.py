@@ -254,7 +254,7 @@ def test_hetgnn_reads_the_most_visited_neighbours_of_each_type(tiny):
     contents = torch.stack([x, model.neighbour_mean(x)], dim=1)
     own = [lstm(part)[0].mean(1) for lstm, part in zip(model.contents, model.by_type(contents), strict=True)]
     rows = []
-    for node, lists in enumerate(model.prepared["neighbours"].tolist()):
+    for node, lists in enumerate(model.artifacts["neighbours"].tolist()):
         parts = [model.gather[n](own[n][listed])[0].mean(0) for n, listed in enumerate(lists) if listed[0] != DEAD_END]
         parts = torch.stack([own[1][node], *parts])
         rows.append(

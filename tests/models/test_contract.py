@@ -29,7 +29,7 @@ def fit(graph, model, **settings):
 def test_it_learns_the_demo(model):
     metrics = fit("demo", model).metrics
     # Most of the demo's links are noise, which only labels tell apart. Random vectors score about the floor.
-    least = 0.4 if find_method(model).self_taught else 0.7
+    least = 0.4 if find_method(model).self_supervised else 0.7
     assert metrics["test"]["micro_f1"] > least > 2 * metrics["majority_floor"]["micro_f1"]
 
 
@@ -67,7 +67,7 @@ def test_it_trains_on_a_table_with_no_links_or_says_which_models_can(model):
     nodes = hn.NodeType("row", range(40), features=rng.normal(size=(40, 3)))
     target = hn.Target("row", ["a", "b"], (nodes.features[:, :1] > 0) == [True, False], False, range(30), range(30, 40))
     refusal = pytest.raises(hn.HinormerError, match="Models that fit this graph: hinormer, gcn")
-    with refusal if find_method(model).self_taught else nullcontext():
+    with refusal if find_method(model).self_supervised else nullcontext():
         assert len(fit(hn.Graph("rows", [nodes], [], target), model, **short(model)).predictions()) == 40
 
 

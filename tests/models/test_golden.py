@@ -57,8 +57,8 @@ def model(request, monkeypatch):
     overrides |= {"context_size": given["context"], "hidden_dim": given["width"]}
     overrides |= {"structure_hops": given["hops"], "relation_hops": given["hops"]}
     settings = HINormerSettings.resolve("paper", "golden", overrides)
-    prepared = {"contexts": GOLDEN["contexts"], "parents": np.zeros_like(GOLDEN["contexts"]), "views": TARGETS * 0}
-    model = build_model(golden_graph(), TARGETS, "hinormer", settings, 0, torch.device("cpu"), prepared)
+    artifacts = {"contexts": GOLDEN["contexts"], "parents": np.zeros_like(GOLDEN["contexts"]), "views": TARGETS * 0}
+    model = build_model(golden_graph(), TARGETS, "hinormer", settings, 0, torch.device("cpu"), artifacts)
     model.load_state_dict({name: torch.from_numpy(theirs("weight", name)) for name in model.state_dict()})
     return model.eval()
 

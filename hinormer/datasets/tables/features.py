@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.preprocessing import StandardScaler, normalize
 
 from hinormer.data.graph import Features
 from hinormer.datasets.tables import values
-from hinormer.datasets.tables.columns import as_text
+from hinormer.datasets.tables.columns import arrow, as_text
 from hinormer.datasets.tables.ids import without_point_zero
 from hinormer.datasets.tables.mapping import Column
 from hinormer.datasets.tables.table import Notices, counted
@@ -142,7 +143,11 @@ def _encode(cells: pd.Series, encoder: Encoder, quantities: np.ndarray | None) -
         return sp.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=shape).astype(np.float32)
     if not encoder["words"]:
         return sp.csr_array((len(cells), 0), dtype=np.float32)
-    codes, texts = as_text(cells).factorize()
-    counts = sp.csr_array(CountVectorizer(vocabulary=encoder["words"], dtype=np.float32).transform(texts.tolist()))
+    # No word spans a space, so scikit-learn need only read each distinct piece between spaces once.
+    split = pc.ascii_split_whitespace(arrow(as_text(cells)))
+    pieces = split.flatten().dictionary_encode()
+    held = np.ones(len(pieces), np.float32), pieces.indices.to_numpy(), split.offsets.to_numpy()
+    words = CountVectorizer(vocabulary=encoder["words"], dtype=np.float32).transform(pieces.dictionary.to_pylist())
+    counts = sp.csr_array(held, shape=(len(cells), words.shape[0])) @ sp.csr_array(words)
     counts.data = (1 + np.log(counts.data)) * np.array(encoder["weights"], np.float32)[counts.indices]
-    return sp.csr_array(normalize(counts))[codes]
+    return sp.csr_array(normalize(counts, copy=False))

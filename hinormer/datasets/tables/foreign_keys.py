@@ -12,6 +12,7 @@ from itertools import combinations
 import pandas as pd
 
 from hinormer.datasets.tables import ids, names
+from hinormer.datasets.tables.columns import among
 from hinormer.datasets.tables.names import ends_with_noun, same_noun, squashed
 from hinormer.datasets.tables.primary_keys import MOST_KEY_PARTS, PrimaryKeys, is_unique
 from hinormer.datasets.tables.profile import NEARLY_ALL, SCALARS, profile_of
@@ -145,7 +146,7 @@ def _weigh(keys: PrimaryKeys, table: Table, name: str, other: Table) -> tuple[_E
     if not keys.of[other] and not (named == _Evidence.TABLE_NAME and header.is_id and other.counts_from_zero):
         return _Evidence.NONE, ()
 
-    share = _share(items, known := keys.known(other))
+    share = _share(items, known := keys.known(other), bool(named))
     telling = share > 0.5 and _are_telling(items, known, keys.nouns[other], bool(header.mark) and not named)
     if keys.of[table] == (name,):
         return _as_extension(keys, table, name, other, telling) if share >= NEARLY_ALL else _Evidence.NONE, ()
@@ -230,13 +231,13 @@ def _other_keys(keys: PrimaryKeys, table: Table, name: str, other: Table) -> Ite
     return (each for each in candidates if each and (each,) != keys.of[other] and theirs.unique_share(each) == 1)
 
 
-def _share(items: pd.Series, known: pd.Series) -> float:
+def _share(items: pd.Series, known: pd.Series, named: bool = True) -> float:
     """Of the items that are among the known ids."""
     if not len(items) or not len(known):
         return 0
-    # Other spellings are slow to look for, so a few items decide whether it is worth it.
-    exact = (ids.places_in(items, known) >= 0).mean()
-    if exact == 1 or (not exact and len(known) > 100_000 and not ids.are_codes(items)):
+    exact = among(items, known[among(known, items)]).mean()  # the items are few, and the known may be millions
+    # Other spellings are slow to look for, so something must speak for them.
+    if exact == 1 or not (exact or named):
         return float(exact)
     return float((ids.first_places(items, known)[0] >= 0).mean())
 

@@ -3,10 +3,12 @@
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from hinormer.datasets.tables.columns import (
@@ -15,6 +17,7 @@ from hinormer.datasets.tables.columns import (
     arrow,
     as_text,
     filled,
+    from_arrow,
     list_items,
     tidy,
     type_of,
@@ -49,6 +52,7 @@ MISSING = (
 )
 """In a column of numbers or dates. Anywhere else, NA is a name."""
 
+_MISSING = pd.Series(MISSING, dtype=TEXT)
 _SIGNS = r"[$€£¥₹%'\s" + "\u00a0\u202f\u2019]"
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{other}\d{{2,3}})*{other}\d{{3}})(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?"
 _NUMBERS = {".": _NUMBER.format(mark=r"\.", other=","), ",": _NUMBER.format(mark=",", other=r"\.")}
@@ -66,7 +70,9 @@ _MOST_DATE_FORMATS = 12
 
 
 def is_missing(column: pd.Series) -> pd.Series:
-    return column.str.lower().isin(MISSING) if type_of(column) == "text" else column.isna()
+    if type_of(column) != "text":
+        return column.isna()
+    return pd.Series(among(column.str.lower(), _MISSING), column.index)
 
 
 def _plain_letters(column: pd.Series) -> pd.Series:
@@ -167,7 +173,9 @@ class Reader:
         if not mark:
             if len(proven := _proven_decimals(bare)) > 1:
                 rarer = min(proven.values(), key=pd.Series.sum)
-                raise DataError(self._about(column[rarer], "mixes decimal points and decimal commas. Use one of them."))
+                raise DataError(
+                    self._about(column[rarer.index[rarer]], "mixes decimal points and decimal commas. Use one of them.")
+                )
             doubtful = bare.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
             mark, open_ = self._settle(name, "number", {*proven}, doubtful.any)
             if open_ and (mark or self.table.semicolons or bare[doubtful].str.contains(",").any()):
@@ -226,8 +234,10 @@ def vector_items(column: pd.Series) -> pd.Series | None:
         return (
             pd.Series(_typed_numbers(items), items.index) if type_of(items) in ("integer", "float", "boolean") else None
         )
-    cells = as_text(column[~is_missing(column)])
-    if not len(cells) or not cells.str.fullmatch(f"(?s){_VECTOR}").all():
+    if type_of(column) != "text" or not column.str.startswith(("[", "{")).any():
+        return None
+    cells = column[~is_missing(column)]
+    if not cells.str.fullmatch(f"(?s){_VECTOR}").all():
         return None
     inner = cells.str.replace(f"(?s){_VECTOR}", r"\1", regex=True).str.replace(r"[,\s]+", ",", regex=True)
     try:
@@ -255,6 +265,7 @@ def vectors(table: Table, name: str, width: int | None = None) -> np.ndarray:
 
 def _proven_decimals(bare: pd.Series) -> dict[str, pd.Series]:
     """The marks that some cells can be read with only, and those cells."""
+    bare = bare[bare.str.contains("[.,]")]
     fits = {mark: bare.str.fullmatch(pattern) for mark, pattern in _NUMBERS.items()}
     only = {".": fits["."] & ~fits[","], ",": fits[","] & ~fits["."]}
     return {mark: cells for mark, cells in only.items() if cells.any()}
@@ -280,6 +291,8 @@ def _proven_orders(column: pd.Series) -> dict[str, pd.Series]:
 
 
 def _seconds(column: pd.Series, order: str) -> np.ndarray:
+    with suppress(pa.ArrowInvalid):  # unless all are plain ISO dates, as most files' are
+        return _typed_numbers(from_arrow(arrow(column.mask(column == "")).cast(pa.timestamp("us"))))
     codes, distinct = column.factorize()
     texts = pd.Series(distinct, dtype=TEXT)
     # A part over 12 is the day, whatever the order.

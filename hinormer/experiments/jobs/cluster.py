@@ -107,7 +107,7 @@ class ClusterPool(Pool):
 
 def _travelling(run: RunFolder) -> list[Path]:
     """In the order of writing: the metrics say that the results are whole, and the status that the run has ended."""
-    results = run.prepared_file, run.checkpoint_file, run.weights_file, run.outputs_file, run.history_file
+    results = run.artifacts_file, run.checkpoint_file, run.weights_file, run.outputs_file, run.history_file
     return [run.record_file, *results, run.metrics_file, run.status_file]
 
 

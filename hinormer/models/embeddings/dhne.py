@@ -21,8 +21,8 @@ from hinormer.data.walks import DEAD_END
 from hinormer.models.embeddings.shared.base import Embedding
 from hinormer.models.embeddings.shared.events import EventSettings
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
+from hinormer.models.self_supervised import link_ends
 from hinormer.nn.ops import SparseMatrix
-from hinormer.training.self_taught import link_ends
 
 _DRAWS_PER_EVENT = 8
 
@@ -40,13 +40,13 @@ class DHNE(Embedding):
         graph, width, tree = self.graph, self.settings.hidden_dim, self.settings.tree(self.graph)
         root, *members = tree
         self.kinds = list(dict.fromkeys([*link_ends(graph, self.settings), *members, root]))[:3]
-        if "hyperedges" not in self.prepared:
+        if "hyperedges" not in self.artifacts:
             events = sample_tree(
                 graph, tree, _DRAWS_PER_EVENT * len(graph.node_types[root]), np.random.default_rng(self.seed)
             )
             triples = events[:, [list(tree).index(kind) for kind in self.kinds]]
-            self.prepared["hyperedges"] = np.unique(triples[(triples != DEAD_END).all(1)], axis=0)
-        self.hyperedges = self.prepared["hyperedges"]
+            self.artifacts["hyperedges"] = np.unique(triples[(triples != DEAD_END).all(1)], axis=0)
+        self.hyperedges = self.artifacts["hyperedges"]
         pairs = np.vstack([self.hyperedges[:, pair] for pair in permutations(range(3), 2)]).T
         shared = sp.csr_array((np.ones(pairs.shape[1], np.float32), tuple(pairs)), (graph.node_count,) * 2)
         self.rows = sp.csr_array(shared / np.maximum(shared.max(1).toarray(), 1)[:, None])

@@ -6,6 +6,9 @@ have them accepted. As the authors' do, both start from vectors trained before, 
 step, and not by turns. The embedding is the discriminator's.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -18,8 +21,6 @@ from hinormer.errors import UnfitError
 from hinormer.models.embeddings.deepwalk import DeepWalk, DeepWalkSettings
 from hinormer.models.embeddings.shared.base import EmbeddingSettings
 from hinormer.models.embeddings.shared.by_relation import RelationEmbedding
-from hinormer.training.loop import Verdict
-from hinormer.training.self_taught import SelfTrainer
 
 
 class HeGANSettings(EmbeddingSettings):
@@ -42,19 +43,21 @@ class HeGANSettings(EmbeddingSettings):
 class HeGAN(RelationEmbedding):
     def build(self) -> None:
         width = self.settings.hidden_dim
-        if "start" not in self.prepared:
-            with torch.random.fork_rng([]):  # so that what follows is drawn alike, whether or not this was stored
-                self.prepared["start"] = self._warm_start()
-        self.judged, self.made = (nn.Parameter(torch.tensor(self.prepared["start"])) for _ in range(2))
+        self.judged, self.made = (nn.Parameter(torch.zeros(self.graph.node_count, width)) for _ in range(2))
         self.judging, self.making = (nn.Parameter(torch.eye(width).repeat(len(self.relations), 1, 1)) for _ in range(2))
         self.generate = nn.Sequential(nn.Linear(width, width), nn.LeakyReLU(0.2))
 
-    def _warm_start(self) -> np.ndarray:
-        given = {"hidden_dim": self.settings.hidden_dim, "epochs": 1, "steps": self.settings.warm_up}
-        walked = DeepWalk(self.graph, self.known, DeepWalkSettings.resolve("default", "", given), self.seed, {})
-        SelfTrainer(walked, lambda: Verdict(0, 0, 0)).run_epoch()
-        both = walked.centre.detach() + walked.context.detach()
-        return (both - both.mean(0)).numpy() / 2
+    def pretrain(self, run_epoch: Callable[[Any], object]) -> None:
+        if "start" not in self.artifacts:
+            given = {"hidden_dim": self.settings.hidden_dim, "epochs": 1, "steps": self.settings.warm_up}
+            walked = DeepWalk(
+                self.graph, self.train_labels, DeepWalkSettings.resolve("default", "", given), self.seed, {}
+            )
+            run_epoch(walked)
+            both = walked.centre.detach() + walked.context.detach()
+            self.artifacts["start"] = (both - both.mean(0)).numpy() / 2
+        for table in (self.judged, self.made):
+            table.detach().copy_(torch.tensor(self.artifacts["start"]))
 
     def loss(self, rng: np.random.Generator) -> Tensor:
         draws, count, losses = list(self.draws(rng)), len(self.relations), []

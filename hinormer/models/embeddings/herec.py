@@ -21,7 +21,7 @@ from hinormer.data.walks import DEAD_END
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
 from hinormer.models.embeddings.shared.skip_gram import pair_loss, walk_losses
 from hinormer.models.embeddings.shared.walking import PILOT_STEPS, GuidedEmbedding, GuidedSettings
-from hinormer.training.self_taught import link_ends
+from hinormer.models.self_supervised import link_ends
 
 
 class HERecSettings(GuidedSettings):

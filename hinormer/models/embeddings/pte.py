@@ -34,16 +34,18 @@ class PTE(RelationEmbedding):
 
     @cached_property
     def sampler(self) -> NegativeSampler:
-        return NegativeSampler(self.graph.adjacency[self.nodes_of(self.graph.target_type)[self.known.nodes]].sum(0))
+        return NegativeSampler(
+            self.graph.adjacency[self.nodes_of(self.graph.target_type)[self.train_labels.nodes]].sum(0)
+        )
 
     def loss(self, rng: np.random.Generator) -> Tensor:
         draws, negatives = list(self.draws(rng)), self.settings.negatives
         givens = self.gathered(self.context, [draw[:1] for draw in draws])
         words = self.gathered(self.word, [draw[1:] for draw in draws])
         losses = [pair_loss(given, real, pool, negatives) for (given,), (real, pool) in zip(givens, words, strict=True)]
-        if self.settings.neighbour_labels and self.known.labels.any():
-            rows, classes = rng.choice(np.argwhere(self.known.labels), len(draws[0][0])).T
-            near = self.walker.step(self.graph.offsets[self.graph.target_type] + self.known.nodes[rows], rng)
+        if self.settings.neighbour_labels and self.train_labels.labels.any():
+            rows, classes = rng.choice(np.argwhere(self.train_labels.labels), len(draws[0][0])).T
+            near = self.walker.step(self.graph.offsets[self.graph.target_type] + self.train_labels.nodes[rows], rng)
             ((real, pool),) = self.gathered(self.word, [(near[near != DEAD_END], self.sampler.draw(rng)[0])])
             losses.append(pair_loss(self.look_up(self.classes, classes[near != DEAD_END]), real, pool, negatives))
         return torch.stack(losses).mean()

@@ -20,8 +20,8 @@ from hinormer.data.split import Labelled
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
 from hinormer.models.hinormer.model import ContextBatch, HINormer
 from hinormer.models.hinormer.settings import HINormerSettings
+from hinormer.models.self_supervised import SelfSupervised, link_ends
 from hinormer.nn.probe import Probe
-from hinormer.training.self_taught import SelfSupervised, link_ends
 from hinormer.workspace.files import Arrays
 
 _POOL = 2048
@@ -30,12 +30,12 @@ _MOST_PAIRS = 1 << 29
 
 
 class LinkHINormer(HINormer, SelfSupervised):
-    def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, prepared: Arrays) -> None:
-        super().__init__(graph, train, settings, seed, prepared)
+    def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, artifacts: Arrays) -> None:
+        super().__init__(graph, train, settings, seed, artifacts)
         self.destination = link_ends(graph, settings)[1]
-        self.destinations = graph.numbers_of(self.destination)
+        self.destinations = graph.global_ids(self.destination)
         links = link_matrix(graph, named_relations(graph)[settings.links])
-        self.links = links[graph.numbers_of(graph.target_type)]
+        self.links = links[graph.global_ids(graph.target_type)]
         """[sources, nodes]."""
         self.identity = nn.Parameter(torch.zeros(graph.node_count, settings.hidden_dim))
         self.bias = nn.Parameter(torch.from_numpy(np.log1p(self.links.sum(0), dtype=np.float32)))
@@ -105,7 +105,7 @@ class LinkHINormer(HINormer, SelfSupervised):
     def vectors(self, kind: int) -> Tensor:
         if kind == self.graph.target_type:
             return self._read_all()[1]
-        return self.tokens_of(self.graph.numbers_of(kind))
+        return self.tokens_of(self.graph.global_ids(kind))
 
     def destination_vectors(self) -> Tensor:
         """[destinations, width + 1], with the bias last."""

@@ -74,7 +74,7 @@ def estimate(graph: Graph, settings: HINormerSettings) -> dict[str, int]:
             steps + 1
         )
     if settings.neighbour_labels:
-        columns_per_path = len(graph.target.classes) + 1
+        columns_per_path = graph.target.width + 1
         paths = label_paths(graph, settings.label_hops, settings.path_budget)
         # A row for each node, and one more for each time that a fold's contexts hold it.
         pairs = [min(count * VIEWS, count + train * size * count // nodes) for count in counts]

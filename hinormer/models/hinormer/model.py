@@ -49,19 +49,19 @@ def _sample(
 class HINormer(BaseModel):
     settings: HINormerSettings
 
-    def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, prepared: Arrays) -> None:
-        super().__init__(graph, train, settings, seed, prepared)
-        if "contexts" not in prepared:
+    def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, artifacts: Arrays) -> None:
+        super().__init__(graph, train, settings, seed, artifacts)
+        if "contexts" not in artifacts:
             rng = np.random.default_rng(seed)
             sampled = _sample(graph, np.arange(len(graph.target_nodes)), settings, rng)
-            prepared |= {
+            artifacts |= {
                 "contexts": sampled.nodes,
                 "parents": sampled.parents,
                 "views": deal_views(graph.target, train.nodes, rng),
             }
-        self.contexts, self.views = Contexts(prepared["contexts"], prepared["parents"]), prepared["views"]
+        self.contexts, self.views = Contexts(artifacts["contexts"], artifacts["parents"]), artifacts["views"]
 
-        self.tokens = TokenEncoder(graph, train, settings, self.contexts, prepared)
+        self.tokens = TokenEncoder(graph, train, settings, self.contexts, artifacts)
         self.relation: RelationEncoder | None = None
         if settings.relation_encoder:
             self.relation = RelationEncoder(graph, settings.relation_hops, settings.relation_residual)
@@ -79,7 +79,7 @@ class HINormer(BaseModel):
             )
             for _ in range(settings.layers)
         )
-        self.predict = nn.Linear(width, width if settings.task else len(graph.target.classes))
+        self.predict = nn.Linear(width, width if settings.task else self.out_channels)
 
     @classmethod
     def variant(cls, settings: HINormerSettings) -> type[BaseModel]:
@@ -192,22 +192,22 @@ class HINormer(BaseModel):
         if settings.structure_encoder != "paths":
             return super().extended(graph)
         stored = settings.features == "stored"
-        prepared = {}
+        artifacts = {}
         for number in feature_widths(self.graph, settings):
-            basis = self.prepared[f"basis.{number}"]
+            basis = self.artifacts[f"basis.{number}"]
             if not stored or graph.node_types[number].features is None:  # it has a row for each node
                 if number == graph.target_type:
                     return super().extended(graph)
                 basis = np.vstack([basis, copied_rows(basis, graph.originals[number])])
-            prepared[f"basis.{number}"] = basis
+            artifacts[f"basis.{number}"] = basis
         sampled = _sample(graph, new, settings, graph.sampling_order())
-        prepared |= {
+        artifacts |= {
             "contexts": np.pad(sampled.nodes, ((old, 0), (0, 0)), constant_values=PADDING),
             "parents": np.pad(sampled.parents, ((old, 0), (0, 0))),
             "views": np.pad(self.views, (0, len(new)), constant_values=FOLDS),
         }
         with torch.random.fork_rng([]):
-            model = type(self)(graph, self.known, settings, self.seed, prepared)
+            model = type(self)(graph, self.train_labels, settings, self.seed, artifacts)
         model.load_state_dict(self.state_dict())
         return model.eval().requires_grad_(False)
 

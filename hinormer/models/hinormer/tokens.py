@@ -55,7 +55,7 @@ class TokenPlan:
 
 class TokenEncoder(nn.Module):
     def __init__(
-        self, graph: Graph, train: Labelled, settings: HINormerSettings, contexts: Contexts, prepared: Arrays
+        self, graph: Graph, train: Labelled, settings: HINormerSettings, contexts: Contexts, artifacts: Arrays
     ) -> None:
         super().__init__()
         self.graph, self.rate = graph, settings.dropout
@@ -67,9 +67,9 @@ class TokenEncoder(nn.Module):
 
         if settings.structure_encoder == "paths":
             widths = feature_widths(graph, settings)
-            if any(f"basis.{number}" not in prepared for number in widths):
-                prepared |= {f"basis.{number}": basis for number, basis in fit_bases(graph, widths, stored).items()}
-            bases = {number: prepared[f"basis.{number}"] for number in widths}
+            if any(f"basis.{number}" not in artifacts for number in widths):
+                artifacts |= {f"basis.{number}": basis for number, basis in fit_bases(graph, widths, stored).items()}
+            bases = {number: artifacts[f"basis.{number}"] for number in widths}
             channels = path_features(graph, bases, stored, settings.structure_hops, settings.path_budget)
             # Paths repeat each other, but nothing stands in for own features, and dropout would shift their scale.
             own = [feature_channel(name) for name in graph.type_names]
@@ -83,7 +83,7 @@ class TokenEncoder(nn.Module):
             self.structure = StructureEncoder(graph, kind, settings.features, width, hops, settings.dropout)
         if settings.neighbour_labels:
             self.table = PathLabels(
-                graph, train, prepared["views"], contexts, settings.label_hops, settings.path_budget
+                graph, train, artifacts["views"], contexts, settings.label_hops, settings.path_budget
             )
             self.labels = TypedProjection(self.table.channels, width, settings.channel_dropout)
 

@@ -31,9 +31,9 @@ class MetaPathModel(WholeGraphModel):
         self.path_names = [name_of(self.graph, path) for path in self.paths]
         rng = np.random.default_rng(self.seed)
         for number, path in enumerate(self.paths):
-            if f"instances.{number}" not in self.prepared:
-                self.prepared[f"instances.{number}"] = sample_instances(self.graph, path, self.settings.samples, rng)
-        self.instances = [self.prepared[f"instances.{number}"] for number in range(len(self.paths))]
+            if f"instances.{number}" not in self.artifacts:
+                self.artifacts[f"instances.{number}"] = sample_instances(self.graph, path, self.settings.samples, rng)
+        self.instances = [self.artifacts[f"instances.{number}"] for number in range(len(self.paths))]
 
     @classmethod
     def memory_needs(cls, graph: Graph, settings: Any) -> dict[str, int]:

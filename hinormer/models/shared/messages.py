@@ -37,7 +37,7 @@ def messages_into(graph: Graph, types: Collection[int]) -> Messages:
             links = relation.mean.tocoo()
             ends = links.row + graph.offsets[relation.start], links.col + graph.offsets[relation.end]
             parts.append((*ends, np.full(links.nnz, kind), links.data))
-    own = np.concatenate([graph.numbers_of(number) for number in sorted(types)])
+    own = np.concatenate([graph.global_ids(number) for number in sorted(types)])
     parts.append((own, own, np.full(len(own), len(relations)), np.ones(len(own), np.float32)))
     return Messages(*map(np.concatenate, zip(*parts, strict=True)))
 

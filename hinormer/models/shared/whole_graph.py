@@ -67,22 +67,22 @@ class RowModel(BaseModel):
 class WholeGraphModel(RowModel):
     """A subclass makes its layers in `build`, and says in `embed` how the targets get their vectors.
 
-    Its settings extend `NetworkSettings`. `self.graph` has no labels, and `self.known` holds the training ones.
+    Its settings extend `NetworkSettings`. `self.graph` has no labels, and `self.train_labels` holds the training ones.
     """
 
     values_per_edge = 0.0
     """For the memory estimate: how many vectors each layer keeps for each edge."""
 
-    def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, prepared: Arrays) -> None:
-        super().__init__(graph, train, settings, seed, prepared)
+    def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, artifacts: Arrays) -> None:
+        super().__init__(graph, train, settings, seed, artifacts)
         self._watched: Tensor | None = None
         self.project = StructureEncoder(graph, "none", settings.features, settings.hidden_dim, 0, 0)
         self.project.features = [scaled(x, settings.input_gain) for x in self.project.features]
-        self.predict = nn.Linear(settings.hidden_dim, max(1, len(graph.target.classes)))
+        self.predict = nn.Linear(settings.hidden_dim, max(1, self.out_channels))
         self.build()
 
     def build(self) -> None:
-        """Make the layers. Anything drawn at random that is not a weight belongs in `self.prepared`."""
+        """Make the layers. Anything drawn at random that is not a weight belongs in `self.artifacts`."""
 
     def embed(self) -> Tensor:
         """[targets, hidden_dim]: what the classifier reads."""

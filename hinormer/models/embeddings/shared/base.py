@@ -14,7 +14,7 @@ from hinormer.data.split import Labelled
 from hinormer.data.walks import Walker
 from hinormer.errors import UnfitError
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
-from hinormer.training.self_taught import LinearProbe
+from hinormer.models.self_supervised import LinearProbe
 from hinormer.workspace.files import Arrays
 
 _PROCESS_BYTES = 500 << 20
@@ -59,8 +59,8 @@ class Embedding(LinearProbe):
     values_per_sample = 30
     """For the memory estimate: how many vectors a step keeps for each of its samples."""
 
-    def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, prepared: Arrays) -> None:
-        super().__init__(graph, train, settings, seed, prepared)
+    def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, artifacts: Arrays) -> None:
+        super().__init__(graph, train, settings, seed, artifacts)
         self.walker, self.samples = Walker.of(graph), settings.samples(graph)
         self.build()
         self.add_probe()
@@ -90,7 +90,7 @@ class Embedding(LinearProbe):
         return [tuple(next(rows) for _ in part) for part in parts]
 
     def nodes_of(self, kind: int) -> np.ndarray:
-        return self.graph.numbers_of(kind)
+        return self.graph.global_ids(kind)
 
     def with_prior(
         self, sources: Tensor, destinations: Tensor, sampler: NegativeSampler, kind: int

@@ -5,7 +5,7 @@ from hinormer.data.graph import Graph
 from hinormer.data.metapaths import schema_tree
 from hinormer.errors import SettingsError, UnfitError, unknown
 from hinormer.models.embeddings.shared.base import EmbeddingSettings
-from hinormer.training.self_taught import link_ends
+from hinormer.models.self_supervised import link_ends
 
 
 class EventSettings(EmbeddingSettings):

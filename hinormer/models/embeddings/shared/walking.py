@@ -14,7 +14,7 @@ from hinormer.errors import UnfitError
 from hinormer.models.embeddings.shared.base import Embedding, EmbeddingSettings
 from hinormer.models.embeddings.shared.negatives import POOL, NegativeSampler
 from hinormer.models.embeddings.shared.skip_gram import WalkLosses, walk_losses
-from hinormer.training.self_taught import link_ends
+from hinormer.models.self_supervised import link_ends
 
 PILOT_STEPS = 30
 
