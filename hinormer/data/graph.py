@@ -6,6 +6,7 @@ numbered one type after another. An *id* is the user's own text for a node.
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -38,6 +39,22 @@ def _freeze(owner: object, **dtypes: type) -> None:
             object.__setattr__(owner, name, array)
 
 
+def _freeze_times(owner: "NodeType | EdgeType", each: str) -> None:
+    """NumPy's dates become seconds, since a cast would keep their own unit."""
+    if owner.times is None:
+        return
+    if (given := np.asarray(owner.times)).dtype.kind == "M":
+        object.__setattr__(owner, "times", (given - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    with suppress(TypeError, ValueError):
+        _freeze(owner, times=np.float64)
+        if owner.times.shape == (len(owner),) and not np.isinf(owner.times).any():
+            return
+    raise DataError(
+        f"The times of '{owner.name}' must hold a date or the seconds since 1970 for each of its {len(owner):,} "
+        f"{each}, with NaN where that is unknown."
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class NodeType:
     name: str
@@ -45,8 +62,11 @@ class NodeType:
     names: Sequence[str] | None = None
     features: Features | None = None
     """[nodes, columns], dense or sparse."""
+    times: np.ndarray | None = None
+    """[nodes]: seconds since 1970, NaN where unknown."""
 
     def __post_init__(self) -> None:
+        _freeze_times(self, "nodes")
         if not isinstance(self.ids, range):
             object.__setattr__(self, "ids", [str(node_id) for node_id in self.ids])
             if len(set(self.ids)) < len(self):
@@ -83,11 +103,17 @@ class EdgeType:
     name: str
     target: str
     pairs: np.ndarray
-    """[2, edges]: indices within the source type and the target type."""
+    """[2, edges]: indices within the source type and the target type. A pair may repeat."""
     planted: np.ndarray | None = None
     """[edges], on generated graphs only: whether the edge truly carries its source's label, or is noise."""
     sides: np.ndarray | None = None
     """[edges]: the data set's own split for predicting these links. 0 is training, 1 validation and 2 test."""
+    values: np.ndarray | None = None
+    """[edges, columns], such as a rating or an amount. NaN is a blank."""
+    value_names: Sequence[str] = ()
+    """One for each column of `values`."""
+    times: np.ndarray | None = None
+    """[edges]: seconds since 1970, NaN where unknown."""
 
     def __post_init__(self) -> None:
         _freeze(self, pairs=np.int32, planted=bool, sides=np.int8)
@@ -95,9 +121,38 @@ class EdgeType:
             raise DataError(f"The edges of '{self.name}' must be a matrix of two rows: sources and targets.")
         if self.sides is not None and (self.sides.shape != (len(self),) or set(np.unique(self.sides)) != {0, 1, 2}):
             raise DataError(f"The sides of '{self.name}' must hold 0, 1 or 2 for each edge, and each of the three.")
+        _freeze_times(self, "edges")
+        object.__setattr__(self, "value_names", self._freeze_values())
+
+    def _freeze_values(self) -> tuple[str, ...]:
+        """Returns the columns' names."""
+        if self.values is None:
+            return ()
+        try:
+            with np.errstate(over="ignore"):
+                _freeze(self, values=np.float32)
+        except (TypeError, ValueError):
+            raise DataError(f"The values of '{self.name}' must be numbers, with NaN for a blank.") from None
+        if self.values.ndim == 1:
+            object.__setattr__(self, "values", self.values[:, None])
+        if self.values.ndim != 2 or len(self.values) != len(self) or not self.values.shape[1]:
+            raise DataError(f"The values of '{self.name}' must have a row for each of its {len(self):,} edges.")
+        if np.isinf(self.values).any():
+            raise DataError(f"The values of '{self.name}' hold infinity or a number above 3e38. Make those NaN.")
+        count = self.values.shape[1]
+        given = [self.value_names] if isinstance(self.value_names, str) else self.value_names
+        names = tuple(map(str, given)) or (("value",) if count == 1 else tuple(f"value {n}" for n in range(count)))
+        if not len(set(names)) == len(names) == count:
+            raise DataError(f"The {count} columns of values of '{self.name}' need as many names, all different.")
+        return names
 
     def __len__(self) -> int:
         return self.pairs.shape[1]
+
+    def select(self, kept: np.ndarray) -> "EdgeType":
+        """These edges, by mask or index, with their values and times. A part has no split of its own."""
+        planted, values, times = (None if own is None else own[kept] for own in (self.planted, self.values, self.times))
+        return replace(self, pairs=self.pairs[:, kept], planted=planted, sides=None, values=values, times=times)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

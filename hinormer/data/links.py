@@ -75,7 +75,11 @@ def split_links(graph: Graph, name: str, sides: np.ndarray | None = None) -> Lin
             f"'{name}' has only {len(firsts)} distinct links, and {FEWEST_LINKS} are needed to hold some out."
         )
     if sides is None and edges.sides is not None:
-        sides = edges.sides[firsts]
+        sides = edges.sides[firsts]  # the repeats of a pair follow its first edge
+        if len(np.unique(sides)) < len(SIDES):
+            raise DataError(
+                f"One of the sides of '{name}' holds only repeats of other links. Give it links of its own."
+            )
     if sides is None:
         counts = [max(1, int(share * len(firsts))) for share in _SHARES]
         sides = np.random.default_rng(0).permutation(
@@ -103,7 +107,7 @@ def _distinct(edges: EdgeType, destinations: int) -> tuple[np.ndarray, np.ndarra
 
 
 def _without(graph: Graph, relation: EdgeType, held_out: np.ndarray) -> Graph:
-    """No edge of any type or direction joins a held-out pair, since a reverse or a twin would give it away."""
+    """No edge of any type or direction joins a held-out pair, since a repeat, reverse or twin would give it away."""
     count, ends = len(graph.nodes(relation.target)), (relation.source, relation.target)
     hidden, edge_types = _keys(held_out, count), []
     for edges in graph.edge_types:
@@ -114,7 +118,7 @@ def _without(graph: Graph, relation: EdgeType, held_out: np.ndarray) -> Graph:
         ):
             if own == ends:
                 kept &= ~np.isin(_keys(pairs, count), hidden)
-        edge_types.append(EdgeType(edges.source, edges.name, edges.target, edges.pairs[:, kept]))
+        edge_types.append(replace(edges.select(kept), planted=None))
     return replace(graph, edge_types=edge_types, target=Target.unlabelled(graph.nodes(relation.source)), origin=None)
 
 

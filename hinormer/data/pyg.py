@@ -1,10 +1,12 @@
 """To and from PyTorch Geometric's `HeteroData`.
 
-Beside PyG's own `x`, `y`, masks and `edge_index` or `adj_t`, a node store may hold `ids` and `names`, the labelled one
-`classes`, `multilabel`, `groups` and `times`, and an edge store `planted` and `sides`.
+Beside PyG's own `x`, `y`, masks, `time`, `edge_attr`, `edge_weight` and `edge_index` or `adj_t`, a node store may hold
+`ids` and `names`, the labelled one `classes`, `multilabel`, `groups` and `times`, and an edge store `value_names`,
+`planted` and `sides`.
 """
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from hinormer.data.split import hold_out
 from hinormer.errors import DataError, ImportNotice
 
 _PER_EDGE = ("planted", "sides")
+_WEIGHT = "weight"
 _PER_TARGET = ("groups", "times")
 _MASKS = ("train_mask", "val_mask", "test_mask")
 _ABOUT = ("description", "credit", "synthetic")
@@ -34,10 +37,18 @@ def to_pyg(graph: Graph) -> HeteroData:
             store.names = list(nodes.names)
         if nodes.features is not None:
             store.x = _to_tensor(nodes.features)
+        if nodes.times is not None:
+            store.time = torch.tensor(nodes.times)
     for edges in graph.edge_types:
         store = data[edges.source, edges.name, edges.target]
         store.edge_index = torch.tensor(edges.pairs, dtype=torch.long)
         _copy(edges, _PER_EDGE, store)
+        if edges.times is not None:
+            store.time = torch.tensor(edges.times)
+        if edges.values is not None and edges.value_names == (_WEIGHT,):
+            store.edge_weight = torch.tensor(edges.values[:, 0])
+        elif edges.values is not None:
+            store.edge_attr, store.value_names = torch.tensor(edges.values), list(edges.value_names)
     if not graph.has_labels:
         return data
 
@@ -73,11 +84,9 @@ def from_pyg(data: HeteroData, target: str | None = None) -> Graph:
         count = store.num_nodes if features is None or "num_nodes" in store else features.shape[0]
         if count is None:
             raise DataError(f"Node type '{name}' has no size. Set `data['{name}'].num_nodes`.")
-        node_types.append(NodeType(name, _texts(store, "ids") or range(count), _texts(store, "names"), features))
-    edge_types = []
-    for (source, name, end), store in data.edge_items():
-        more = {key: _array(store[key]) for key in _PER_EDGE if key in store}
-        edge_types.append(EdgeType(source, name, end, _pairs(store, name), **more))
+        ids = _texts(store, "ids") or range(count)
+        node_types.append(NodeType(name, ids, _texts(store, "names"), features, _times(store)))
+    edge_types = [_edge_type(key, store) for key, store in data.edge_items()]
     about = {key: getattr(data, key) for key in _ABOUT if hasattr(data, key)}
     name = getattr(data, "name", "graph")
     first = next((nodes for nodes in node_types if nodes.name == target), node_types[0])
@@ -85,14 +94,33 @@ def from_pyg(data: HeteroData, target: str | None = None) -> Graph:
     return Graph(str(name), node_types, edge_types, own, **about)
 
 
-def _pairs(store: Any, name: str) -> np.ndarray:
-    """[2, edges]."""
+def _times(store: Any) -> np.ndarray | None:
+    return _array(store.time).ravel() if "time" in store else None
+
+
+def _edge_type(key: tuple[str, str, str], store: Any) -> EdgeType:
+    pairs, weights = _pairs(store, key[1])
+    planted, sides = (_array(store[name]) if name in store else None for name in _PER_EDGE)
+    edges = EdgeType(*key, pairs, planted, sides, times=_times(store))
+    if "edge_attr" in store and (values := _array(store.edge_attr)).shape[1:] != (0,):
+        edges = replace(edges, values=values, value_names=_texts(store, "value_names") or ())
+    weights = _array(store.edge_weight) if "edge_weight" in store else weights
+    if weights is None:
+        return edges
+    weighted = replace(edges, values=weights, value_names=[_WEIGHT])
+    if edges.values is None or _WEIGHT in edges.value_names:
+        return weighted if edges.values is None else edges
+    return replace(edges, values=np.c_[edges.values, weighted.values], value_names=[*edges.value_names, _WEIGHT])
+
+
+def _pairs(store: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+    """[2, edges], and the weights of a matrix that holds more than ones."""
     if "edge_index" in store:
-        return _array(store.edge_index)
-    if "adj_t" in store:  # its rows are the edges' targets
-        return np.stack(_entries(store.adj_t).coords[::-1])
-    if "adj" in store:
-        return np.stack(_entries(store.adj).coords)
+        return _array(store.edge_index), None
+    for key, order in (("adj_t", -1), ("adj", 1)):  # the rows of `adj_t` are the edges' targets
+        if key in store:
+            entries = _entries(store[key])
+            return np.stack(entries.coords[::order]), None if (entries.data == 1).all() else entries.data
     raise DataError(f"Edge type '{name}' has no `edge_index` or `adj_t`. Add one, or delete the type.")
 
 

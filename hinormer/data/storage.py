@@ -14,7 +14,9 @@ from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 from hinormer.errors import DataError
 from hinormer.workspace import files
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SINCE_VERSION_2 = {"node_times", "edge_times", "edge_values"}
+"""A graph without these arrays is written as version 1, so that its hash stays. With them, older releases refuse it."""
 _OPTIONAL = ("validation", "groups", "times", "submission")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -94,6 +96,7 @@ def _encode(graph: Graph) -> files.Arrays:
             arrays |= {f"features.{number}.{part}": getattr(nodes.features, part) for part in _SPARSE_PARTS}
         else:
             arrays[f"features.{number}"] = nodes.features
+        arrays[f"node_times.{number}"] = nodes.times
         ids = nodes.ids
         node_types.append(
             {
@@ -107,9 +110,12 @@ def _encode(graph: Graph) -> files.Arrays:
         )
     for number, edges in enumerate(graph.edge_types):
         arrays |= {f"pairs.{number}": edges.pairs, f"planted.{number}": edges.planted, f"sides.{number}": edges.sides}
+        arrays |= {f"edge_times.{number}": edges.times, f"edge_values.{number}": edges.values}
+        arrays[f"value_names.{number}"] = files.as_array(edges.value_names) if edges.value_names else None
+    held = {name.partition(".")[0] for name, array in arrays.items() if array is not None}
     arrays["header"] = files.as_array(
         {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if held & _SINCE_VERSION_2 else 1,
             "about": {key: getattr(graph, key) for key in ("name", "description", "credit", "synthetic")},
             "node_types": node_types,
             "edge_types": [[edges.source, edges.name, edges.target] for edges in graph.edge_types],
@@ -129,7 +135,7 @@ def _decode(arrays: files.Arrays) -> Graph:
         if features is None and entry["columns"] is not None:
             parts = tuple(arrays[f"features.{number}.{part}"] for part in _SPARSE_PARTS)
             features = sp.csr_array(parts, shape=(len(ids), entry["columns"]))
-        node_types.append(NodeType(entry["name"], ids, entry["names"], features))
+        node_types.append(NodeType(entry["name"], ids, entry["names"], features, arrays.get(f"node_times.{number}")))
     edge_types = [
         EdgeType(
             source,
@@ -138,6 +144,9 @@ def _decode(arrays: files.Arrays) -> Graph:
             arrays[f"pairs.{number}"],
             arrays.get(f"planted.{number}"),
             arrays.get(f"sides.{number}"),
+            arrays.get(f"edge_values.{number}"),
+            files.from_array(arrays[f"value_names.{number}"]) if f"value_names.{number}" in arrays else (),
+            arrays.get(f"edge_times.{number}"),
         )
         for number, (source, name, target) in enumerate(header["edge_types"])
     ]

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from torch_geometric.data import HeteroData
 import hinormer as hn
 from hinormer.data import storage
 from hinormer.data.graph import EdgeType, NodeType
+from hinormer.data.links import split_links
 from hinormer.data.lookup import find_target, search
 from hinormer.data.split import draw_split, hold_out
 from hinormer.errors import DataError
@@ -21,8 +23,13 @@ def contents(graph):
     def dense(x):
         return x if x is None else (sp.issparse(x), (x.toarray() if sp.issparse(x) else x).tolist())
 
+    def exact(array):  # NaN equals itself here
+        return array if array is None else (array.dtype, array.shape, array.tobytes())
+
     target = graph.target
     return (
+        [exact(n.times) for n in graph.node_types],
+        [(exact(e.values), e.value_names, exact(e.times)) for e in graph.edge_types],
         (graph.name, graph.description, graph.credit, graph.synthetic),
         [(n.name, [*map(str, n.ids)], n.names and list(n.names), dense(n.features)) for n in graph.node_types],
         [(e.source, e.name, e.target, e.pairs.tolist(), dense(e.planted)) for e in graph.edge_types],
@@ -35,7 +42,20 @@ def contents(graph):
     )
 
 
-@pytest.fixture(params=["small", "awkward", "sparse"])
+@pytest.fixture
+def rated(small):
+    """With times, values, blanks and repeated edges."""
+    rng, (uses, cooked, *others) = np.random.default_rng(0), small.edge_types
+    uses = uses.select(np.r_[np.arange(len(uses)), np.arange(50)])
+    values, times = rng.normal(size=(len(uses), 2)), 1.7e9 + rng.random(len(uses))
+    values[3, 1] = times[4] = np.nan
+    uses = replace(uses, values=values, value_names=["grams", "price"], times=times)
+    cooked = replace(cooked, values=rng.random(len(cooked)), value_names=["weight"])
+    dishes = replace(small.node_types[0], times=np.r_[np.nan, 1.6e9 + np.arange(199) / 8])
+    return replace(small, node_types=[dishes, *small.node_types[1:]], edge_types=[uses, cooked, *others])
+
+
+@pytest.fixture(params=["small", "awkward", "sparse", "rated"])
 def graph(request, small):
     if request.param != "sparse":
         return request.getfixturevalue(request.param)
@@ -59,6 +79,58 @@ def test_storage_round_trip(graph):
     assert contents(reopened) == contents(graph)
     assert storage.save_graph(reopened) == data_hash
     assert storage.save_graph(replace(graph, edge_types=graph.edge_types[:1])) != data_hash
+
+
+def test_only_a_graph_with_times_or_values_needs_format_version_2(small, rated):
+    versions = [files.from_array(storage._encode(graph)["header"])["format_version"] for graph in (small, rated)]
+    assert versions == [1, 2]
+    stored = list((Path(__file__).parents[1] / "store/workspace-1/graphs").glob("*.safetensors"))
+    assert [storage.graph_hash(storage.read_graph(path)) for path in stored] == [path.stem for path in stored] != []
+
+
+def test_pygs_edge_attributes_weights_and_times_are_read():
+    data = HeteroData()
+    data["user"].num_nodes, data["user"].time = 2, np.array(["1970-01-02", "NaT"], "datetime64[ns]")
+    rates = data["user", "rates", "user"]
+    rates.edge_index, rates.time = torch.tensor([[0, 0, 1], [1, 1, 0]]), torch.tensor([5, 6, 7])
+    rates.edge_attr, rates.edge_weight = torch.tensor([1, 2, 3]), torch.tensor([0.5, 1, 2])
+    data["user", "pays", "user"].adj_t = torch.tensor([[0, 4.0], [3, 0]]).to_sparse()
+    graph = hn.load(data)
+    assert graph.node_types[0].times == pytest.approx([86400, np.nan], nan_ok=True)
+    rates, pays = graph.edge_types
+    assert (rates.value_names, rates.values.tolist()) == (("value", "weight"), [[1, 0.5], [2, 1], [3, 2]])
+    assert rates.times.tolist() == [5, 6, 7]
+    assert (pays.pairs.tolist(), pays.values.tolist()) == ([[1, 0], [0, 1]], [[4], [3]])
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"values": [1]}, "a row for each of its 2 edges"),
+        ({"values": ["good", "bad"]}, "must be numbers"),
+        ({"values": [1, 1e39]}, "infinity"),
+        ({"values": [[1, 2], [3, 4]], "value_names": ["a", "a"]}, "all different"),
+        ({"values": [1, 2], "value_names": ["a", "b"]}, "as many names"),
+        ({"times": [1]}, "each of its 2 edges"),
+        ({"times": [1, np.inf]}, "seconds since 1970"),
+        ({"times": ["May", "June"]}, "seconds since 1970"),
+    ],
+)
+def test_unfit_values_and_times_are_refused(fields, message):
+    with pytest.raises(DataError, match=message):
+        EdgeType("a", "rates", "b", [[0, 0], [1, 1]], **fields)
+
+
+def test_a_held_out_link_takes_its_repeats_values_and_times_with_it(rated):
+    uses = rated.edge_types[0]
+    back = replace(uses, source=uses.target, name="back", target=uses.source, pairs=uses.pairs[::-1])
+    split = split_links(replace(rated, edge_types=[uses, back]), uses.name)
+    assert split.pairs.shape[1] == len(uses) - 50
+    seen = split.matrix("train")[tuple(uses.pairs)]
+    assert 0 < seen[-50:].sum() < 50
+    for edges in split.graph.edge_types:
+        assert np.array_equal(edges.values, uses.values[seen], equal_nan=True)
+        assert np.array_equal(edges.times, uses.times[seen], equal_nan=True)
 
 
 def test_plain_heterodata_needs_only_labels_and_edges(train):

@@ -46,6 +46,14 @@ def test_it_is_repeatable_resumable_and_never_reads_a_test_label(model, small):
     assert not np.array_equal(first.results.logits, fit(small, model, seed=1, **short(model)).results.logits)
 
 
+def test_a_repeated_edge_without_values_counts_once(model, small):
+    repeated = [edges.select(np.r_[: len(edges), [0] * 300, :40]) for edges in small.edge_types]
+    first, second = (
+        fit(graph, model, **short(model) | {"epochs": 1}) for graph in (small, replace(small, edge_types=repeated))
+    )
+    assert np.array_equal(first.results.logits, second.results.logits)
+
+
 def test_on_an_awkward_graph_it_reloads_to_the_same_predictions_and_explains_them(model, awkward):
     for preset in {"default", "paper"} & find_method(model).settings.presets("").keys():
         check_reloaded(hn.open_run(fit(awkward, model, preset=preset, **short(model) | {"epochs": 1}).id))

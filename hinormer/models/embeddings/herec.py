@@ -95,10 +95,15 @@ class HERec(GuidedEmbedding):
         total = torch.stack([self.path_loss(number, rng) for number in range(len(self.paths))]).mean()
         if not self.ends:
             return total
-        pairs = named_relations(self.graph)[self.settings.links].pairs
-        users, items = pairs[:, rng.integers(pairs.shape[1], size=10 * self.samples)]
+        users, items = self.links[:, rng.integers(self.links.shape[1], size=10 * self.samples)]
         rows = self.side(1, np.r_[items, self.item_sampler.draw(rng)[0]])
         return total + pair_loss(self.side(0, users), rows[: len(items)], rows[len(items) :], self.settings.negatives)
+
+    @cached_property
+    def links(self) -> np.ndarray:
+        """[2, links]: each pair once."""
+        pairs = named_relations(self.graph)[self.settings.links].pairs
+        return pairs[:, np.sort(np.unique(pairs, axis=1, return_index=True)[1])]
 
     @cached_property
     def item_sampler(self) -> NegativeSampler:
