@@ -1,11 +1,12 @@
 """One typed graph for every data source.
 
-Within a type, a node is known by its *index*. Across types it is known by its *number*: the types' nodes are
-numbered one type after another. An *id* is the user's own text for a node.
+Within a type, a node is known by its *local id*, or index. Across types it is known by its *global id*, which counts
+the types' nodes one type after another. A plain *id* is the user's own text for a node.
 """
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -38,6 +39,22 @@ def _freeze(owner: object, **dtypes: type) -> None:
             object.__setattr__(owner, name, array)
 
 
+def _freeze_times(owner: "NodeType | EdgeType", each: str) -> None:
+    """NumPy's dates become seconds, since a cast would keep their own unit."""
+    if owner.times is None:
+        return
+    if (given := np.asarray(owner.times)).dtype.kind == "M":
+        object.__setattr__(owner, "times", (given - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    with suppress(TypeError, ValueError):
+        _freeze(owner, times=np.float64)
+        if owner.times.shape == (len(owner),) and not np.isinf(owner.times).any():
+            return
+    raise DataError(
+        f"The times of '{owner.name}' must hold a date or the seconds since 1970 for each of its {len(owner):,} "
+        f"{each}, with NaN where that is unknown."
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class NodeType:
     name: str
@@ -45,8 +62,11 @@ class NodeType:
     names: Sequence[str] | None = None
     features: Features | None = None
     """[nodes, columns], dense or sparse."""
+    times: np.ndarray | None = None
+    """[nodes]: seconds since 1970, NaN where unknown."""
 
     def __post_init__(self) -> None:
+        _freeze_times(self, "nodes")
         if not isinstance(self.ids, range):
             object.__setattr__(self, "ids", [str(node_id) for node_id in self.ids])
             if len(set(self.ids)) < len(self):
@@ -83,11 +103,17 @@ class EdgeType:
     name: str
     target: str
     pairs: np.ndarray
-    """[2, edges]: indices within the source type and the target type."""
+    """[2, edges]: indices within the source type and the target type. A pair may repeat."""
     planted: np.ndarray | None = None
     """[edges], on generated graphs only: whether the edge truly carries its source's label, or is noise."""
     sides: np.ndarray | None = None
     """[edges]: the data set's own split for predicting these links. 0 is training, 1 validation and 2 test."""
+    values: np.ndarray | None = None
+    """[edges, columns], such as a rating or an amount. NaN is a blank."""
+    value_names: Sequence[str] = ()
+    """One for each column of `values`."""
+    times: np.ndarray | None = None
+    """[edges]: seconds since 1970, NaN where unknown."""
 
     def __post_init__(self) -> None:
         _freeze(self, pairs=np.int32, planted=bool, sides=np.int8)
@@ -95,9 +121,38 @@ class EdgeType:
             raise DataError(f"The edges of '{self.name}' must be a matrix of two rows: sources and targets.")
         if self.sides is not None and (self.sides.shape != (len(self),) or set(np.unique(self.sides)) != {0, 1, 2}):
             raise DataError(f"The sides of '{self.name}' must hold 0, 1 or 2 for each edge, and each of the three.")
+        _freeze_times(self, "edges")
+        object.__setattr__(self, "value_names", self._freeze_values())
+
+    def _freeze_values(self) -> tuple[str, ...]:
+        """Returns the columns' names."""
+        if self.values is None:
+            return ()
+        try:
+            with np.errstate(over="ignore"):
+                _freeze(self, values=np.float32)
+        except (TypeError, ValueError):
+            raise DataError(f"The values of '{self.name}' must be numbers, with NaN for a blank.") from None
+        if self.values.ndim == 1:
+            object.__setattr__(self, "values", self.values[:, None])
+        if self.values.ndim != 2 or len(self.values) != len(self) or not self.values.shape[1]:
+            raise DataError(f"The values of '{self.name}' must have a row for each of its {len(self):,} edges.")
+        if np.isinf(self.values).any():
+            raise DataError(f"The values of '{self.name}' hold infinity or a number above 3e38. Make those NaN.")
+        count = self.values.shape[1]
+        given = [self.value_names] if isinstance(self.value_names, str) else self.value_names
+        names = tuple(map(str, given)) or (("value",) if count == 1 else tuple(f"value {n}" for n in range(count)))
+        if not len(set(names)) == len(names) == count:
+            raise DataError(f"The {count} columns of values of '{self.name}' need as many names, all different.")
+        return names
 
     def __len__(self) -> int:
         return self.pairs.shape[1]
+
+    def select(self, kept: np.ndarray) -> "EdgeType":
+        """These edges, by mask or index, with their values and times. A part has no split of its own."""
+        planted, values, times = (None if own is None else own[kept] for own in (self.planted, self.values, self.times))
+        return replace(self, pairs=self.pairs[:, kept], planted=planted, sides=None, values=values, times=times)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,6 +218,11 @@ class Target:
     @classmethod
     def unlabelled(cls, nodes: NodeType) -> "Target":
         return cls(nodes.name, [], np.zeros((len(nodes), 0), bool), False, np.empty(0), np.empty(0))
+
+    @property
+    def width(self) -> int:
+        """The columns of `labels`, and so the outputs of a model's head."""
+        return self.labels.shape[1]
 
     @property
     def labelled(self) -> np.ndarray:
@@ -269,11 +329,11 @@ class Graph:
 
     @cached_property
     def offsets(self) -> np.ndarray:
-        """[types + 1]: the number of each type's first node, then the count of all nodes."""
+        """[types + 1]: the global id of each type's first node, then the count of all nodes."""
         return np.cumsum([0, *map(len, self.node_types)])
 
-    def numbers_of(self, kind: int) -> np.ndarray:
-        """The numbers of one type's nodes."""
+    def global_ids(self, kind: int) -> np.ndarray:
+        """The global ids of one type's nodes."""
         return np.arange(*self.offsets[kind : kind + 2])
 
     @property
@@ -284,10 +344,10 @@ class Graph:
     def edge_count(self) -> int:
         return sum(map(len, self.edge_types))
 
-    def locate(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The type and the index of each numbered node."""
-        types = np.searchsorted(self.offsets, numbers, side="right") - 1
-        return types, numbers - self.offsets[types]
+    def locate(self, global_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The type and the local id of each node."""
+        types = np.searchsorted(self.offsets, global_ids, side="right") - 1
+        return types, global_ids - self.offsets[types]
 
     @cached_property
     def adjacency(self) -> sp.csr_array:
@@ -320,7 +380,7 @@ class Graph:
         return to_pyg(self)
 
 
-def split_by_type(numbers: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
-    """Sorted numbers as one array of indices per type. `offsets` holds each type's first number, then the total."""
-    parts = np.split(numbers, np.searchsorted(numbers, offsets[1:-1]))
+def split_by_type(global_ids: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
+    """Sorted global ids as one array of local ids per type. `offsets` is as `Graph.offsets`."""
+    parts = np.split(global_ids, np.searchsorted(global_ids, offsets[1:-1]))
     return [part - first for part, first in zip(parts, offsets, strict=False)]

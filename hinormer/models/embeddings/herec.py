@@ -21,7 +21,7 @@ from hinormer.data.walks import DEAD_END
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
 from hinormer.models.embeddings.shared.skip_gram import pair_loss, walk_losses
 from hinormer.models.embeddings.shared.walking import PILOT_STEPS, GuidedEmbedding, GuidedSettings
-from hinormer.training.self_taught import link_ends
+from hinormer.models.self_supervised import link_ends
 
 
 class HERecSettings(GuidedSettings):
@@ -95,10 +95,15 @@ class HERec(GuidedEmbedding):
         total = torch.stack([self.path_loss(number, rng) for number in range(len(self.paths))]).mean()
         if not self.ends:
             return total
-        pairs = named_relations(self.graph)[self.settings.links].pairs
-        users, items = pairs[:, rng.integers(pairs.shape[1], size=10 * self.samples)]
+        users, items = self.links[:, rng.integers(self.links.shape[1], size=10 * self.samples)]
         rows = self.side(1, np.r_[items, self.item_sampler.draw(rng)[0]])
         return total + pair_loss(self.side(0, users), rows[: len(items)], rows[len(items) :], self.settings.negatives)
+
+    @cached_property
+    def links(self) -> np.ndarray:
+        """[2, links]: each pair once."""
+        pairs = named_relations(self.graph)[self.settings.links].pairs
+        return pairs[:, np.sort(np.unique(pairs, axis=1, return_index=True)[1])]
 
     @cached_property
     def item_sampler(self) -> NegativeSampler:
