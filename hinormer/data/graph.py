@@ -195,7 +195,7 @@ class Target:
         labelled = self.labelled
         if ((labelled < 0) | (labelled >= len(self.labels))).any():
             raise DataError("The training, validation and test sets must hold indices of rows of the labels.")
-        if len(np.unique(labelled)) < len(labelled):
+        if (np.bincount(labelled) > 1).any():
             raise DataError("A node is in more than one of the training, validation and test sets. Keep it in one.")
         if given.dtype != bool and (odd := given[labelled][given[labelled] != self.labels[labelled]]).size:
             raise DataError(

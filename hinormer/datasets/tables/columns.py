@@ -34,7 +34,7 @@ _LONGEST_BINARY_KEY = 32
 
 
 def arrow(column: pd.Series) -> pa.Array:
-    values = pa.array(column)
+    values = pa.array(column.array)
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
@@ -177,18 +177,18 @@ def concatenated(columns: Sequence[pd.Series]) -> pd.Series:
 
 
 def tidy(column: pd.Series) -> pd.Series:
-    column = column.astype(TEXT).fillna("").str.strip(SPACES)
+    column = pd.Series(pc.utf8_trim(arrow(column.astype(TEXT)).fill_null(""), SPACES), column.index, TEXT, column.name)
     return where_not_ascii(column, lambda cells: cells.str.normalize("NFC").str.replace("\u00a0", " "))
 
 
 def among(cells: pd.Series, known: pd.Series) -> np.ndarray:
     """[cells] booleans. pandas' own `isin` converts the known ones one by one."""
-    return pc.is_in(pa.array(cells.astype(TEXT)), pa.array(known.astype(TEXT))).to_numpy(zero_copy_only=False)
+    return pc.is_in(arrow(cells.astype(TEXT)), arrow(known.astype(TEXT))).to_numpy(zero_copy_only=False)
 
 
 def where_not_ascii(column: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Unicode's rules are slow, and most cells need none."""
-    chosen = ~pc.string_is_ascii(pa.array(column)).to_numpy(zero_copy_only=False)
+    chosen = ~pc.string_is_ascii(pa.array(column.array)).to_numpy(zero_copy_only=False)
     if chosen.any():
         column = column.copy()
         column[chosen] = change(column[chosen]).astype(TEXT).array

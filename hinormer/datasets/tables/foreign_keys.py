@@ -246,12 +246,10 @@ def _are_telling(items: pd.Series, known: pd.Series, noun: str, named_otherwise:
     """Whether these ids could not be among the known ones by chance, as those of two counters are."""
     items, some = items.drop_duplicates(), known.iloc[:1000]
     if some.str.fullmatch(r"-?\d{1,18}").mean() > 0.5:
+        if len(items) < 5 or items.str.len().min() < 4:
+            return False
         numbers = known[known.str.fullmatch(r"-?\d{1,18}")].astype("int64[pyarrow]")
-        return (
-            len(items) >= 5
-            and len(numbers) < 0.01 * (numbers.quantile(0.9) - numbers.quantile(0.1))
-            and numbers.min() > 999
-        )
+        return bool(len(numbers) < 0.01 * (numbers.quantile(0.9) - numbers.quantile(0.1)))
     if some.str.fullmatch(r"[A-Za-z]{1,6}[-_ ]?\d+").all():  # U17 is a user, but ID17 may be anything
         return not named_otherwise or some.iloc[0][0].lower() in {word[0] for word in noun.split("_") if word}
     return len(items) > 1 and items.str.len().mean() >= 3

@@ -18,16 +18,18 @@ _PADDED = r"^0+(\d+)$"
 
 def without_point_zero(cells: pd.Series) -> pd.Series:
     """12.0 is how pandas and spreadsheets write 12 beside a blank."""
-    return cells.str.replace(_POINT_ZERO, r"\1", regex=True) if cells.str.endswith((".0", ",0", "00")).any() else cells
+    if not cells[cells.str.endswith("0")].str.fullmatch(_POINT_ZERO).any():
+        return cells
+    return cells.str.replace(_POINT_ZERO, r"\1", regex=True)
 
 
 def key_text(column: pd.Series) -> pd.Series:
     """12.0 is 12, unless 12.5 is an id too. NA is blank among numbers and codes, and a name among names."""
     if type_of(column) != "text":
         return as_text(column)
-    dotted = column[column.str.fullmatch(r"-?\d+[.,]\d+")]
-    if len(dotted) and dotted.str.fullmatch(_POINT_ZERO).all():
-        column = without_point_zero(column)
+    whole = without_point_zero(column)
+    if whole is not column and not whole.str.fullmatch(r"-?\d+[.,]\d+").any():
+        column = whole
     missing = values.is_missing(column)
     if (column[missing] != "").any() and column[~missing].str.contains(r"\d").mean() >= 0.9:
         column = column.mask(missing, "")
@@ -59,6 +61,11 @@ def places_in(ids: pd.Series, known: pd.Series) -> np.ndarray:
     return pc.index_in(arrow(ids.astype(TEXT)), arrow(known.astype(TEXT))).fill_null(-1).to_numpy().astype(np.int64)
 
 
+def _are_plain_numbers(ids: pd.Series) -> bool:
+    """Those have one spelling."""
+    return bool(ids.str.isdecimal().all() and (ids[ids.str.startswith("0")] == "0").all())
+
+
 def first_places(ids: pd.Series, known: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """[ids] places in `known` or -1, and whether each was found only in another spelling.
 
@@ -66,7 +73,7 @@ def first_places(ids: pd.Series, known: pd.Series) -> tuple[np.ndarray, np.ndarr
     both sides have such zeros, 007 is not 7.
     """
     found = places_in(ids, known)
-    if (strange := found < 0).any():
+    if (strange := found < 0).any() and not (_are_plain_numbers(ids) and _are_plain_numbers(known)):
         unpadded = not all(side.str.fullmatch(_PADDED).any() for side in (ids, known))
 
         def folded(cells: pd.Series) -> pd.Series:

@@ -24,7 +24,7 @@ _PERFECT = 0.97
 
 
 def _seen_rows(target: Target, most: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(np.setdiff1d(target.labelled, target.test))[:most]
+    return np.random.default_rng(0).permutation(np.sort(target.labelled[: -len(target.test)]))[:most]
 
 
 def _reached(joined: Joined, kind: str, rows: np.ndarray) -> Iterator[tuple[Step, sp.csr_array]]:

@@ -30,7 +30,7 @@ class PrimaryKeys:
             return profile_of(table).keys(key[0])
         if key:
             return ids.compound(table, key)
-        return as_text(pd.Series(range(len(table)), dtype="int64[pyarrow]") + (not table.counts_from_zero))
+        return as_text(pd.Series(range(len(table)), dtype="int64[pyarrow]") + int(not table.counts_from_zero))
 
     def is_own(self, table: Table, name: str) -> bool:
         """`id`, or a key that is named as its table is: `resultId` is the id of `sprint_results`, too."""

@@ -19,6 +19,8 @@ SCALARS = ("whole", "words")
 """The kinds that an id can be."""
 
 _SAMPLED_ROWS = 20_000
+# With more, the table has few columns, and its rows are alike by chance.
+_MOST_COPIES = 5
 _TYPED: dict[str, Kind] = {"date": "date", "duration": "fraction", "boolean": "words", "binary": "opaque"}
 _profiles: WeakKeyDictionary[Table, "Profile"] = WeakKeyDictionary()
 
@@ -37,12 +39,14 @@ class Profile:
         self.kind: Callable[[str], Kind] = cache(self._kind)
         self.separator: Callable[[str], str | None] = cache(self._separator)
         self.keys: Callable[[str], pd.Series] = cache(self._keys)
+        self.unique_share: Callable[[str], float] = cache(self._unique_share)
         self.items: Callable[[str], pd.Series] = cache(self._items)
 
     def _keys(self, name: str) -> pd.Series:
         """The column's distinct values, as ids."""
         cells = self.table.cells[name]
-        return ids.key_items(cells if type_of(cells) == "list" else cells.drop_duplicates()).drop_duplicates()
+        keys = ids.key_items(cells) if type_of(cells) == "list" else ids.key_text(pd.Series(cells.unique()))
+        return pd.Series(keys[keys != ""].unique())
 
     def _items(self, name: str) -> pd.Series:
         """The ids in a sample of the cells."""
@@ -56,13 +60,15 @@ class Profile:
             return bool(filled(self.table.cells[name]).any())
         return any(cells[name].nunique(dropna=False) > 1 for cells in (self.sample, self.table.cells))
 
-    def unique_share(self, name: str) -> float:
+    def _unique_share(self, name: str) -> float:
         """Of the cells that are filled. A row that is there twice counts once."""
         if self.kind(name) in ("vector", "list", "opaque") or not (distinct := len(self.keys(name))):
             return 0
         if distinct == len(self.table):
             return 1
-        return min(1, distinct / max(1, ((ids.key_text(self.table.cells[name]) != "") & self._first_copies).sum()))
+        cells = self.table.cells[name]
+        said = filled(cells) if self.filled_share(name) == 1 else (ids.key_text(cells) != "").to_numpy()
+        return min(1, distinct / max(1, (said & self._first_copies).sum()))
 
     def filled_share(self, name: str) -> float:
         return float(1 - values.is_missing(self.sample[name]).mean())
@@ -71,9 +77,11 @@ class Profile:
     def _first_copies(self) -> np.ndarray:
         """[rows]: false where an earlier row is the same in every cell."""
         plain = [name for name in self.sample if type_of(self.sample[name]) not in ("list", "binary")]
-        if not self.sample[plain].duplicated().any():
-            return np.ones(len(self.table), bool)
-        return ~self.table.cells[plain].duplicated().to_numpy()
+        if self.sample[plain].duplicated().any():
+            first = ~self.table.cells[plain].duplicated().to_numpy()
+            if first.mean() >= 1 / _MOST_COPIES:
+                return first
+        return np.ones(len(self.table), bool)
 
     def _kind(self, name: str) -> Kind:
         column = self.sample[name]

@@ -237,6 +237,9 @@ class _Draft:
                     roles.names_things(table, name) or self.profile.kind(name) == "date"
                 ):
                     self.columns[name] = Column(role="key")
+        if self.named("label") and not self.id:  # a table of labels goes by the ids of what it labels
+            keyed = [name for name in self.named("link") if self.columns[name].to in types.values()]
+            self.id = tuple(name for name in keyed if len(self.profile.keys(name)) == len(table))[:1]
         if self.id and not self.named("name") and (called := roles.name_column(table, self.type, self.free)):
             self.columns[called] = Column(role="name")
         labels = [as_text(self.profile.sample[name]).str.lower() for name in self.named("label")]

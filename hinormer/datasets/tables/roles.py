@@ -49,7 +49,9 @@ def guess_role(table: Table, name: str, central: bool, shared: bool) -> Column:
     if profile.separator(name):
         return Column(role="link")
     cells = as_text(profile.sample[name])
-    cells, unique = cells[cells != ""], profile.unique_share(name)
+    cells = cells[cells != ""]
+    # What repeats much in a sample does so in the whole.
+    unique = profile.unique_share(name) if cells.nunique() > 0.1 * len(cells) else 0
     words, named = cells.str.count(r"\s+").mean() + 1, _PERSON_OR_FIRM.fullmatch(_snake(table, name))
     if words >= 6 or (words >= 3 and (unique > 0.5 or name in ("description", "desc"))):
         return Column(role="text")

@@ -69,3 +69,16 @@ def edges():
         )
 
     return of
+
+
+@pytest.fixture(scope="session")
+def sides_of():
+    """Each row's side: 0 trains, 1 validates and 2 tests."""
+
+    def of(graph):
+        sides = np.full(len(graph.target_nodes), -1)
+        for side, nodes in enumerate((graph.target.train, graph.target.validation, graph.target.test)):
+            sides[nodes] = side
+        return pd.Series(sides)
+
+    return of

@@ -141,14 +141,7 @@ def test_each_class_is_split_in_proportion():
     assert pd.crosstab(classes, sides).to_numpy().tolist() == [[2800, 400, 800], [7, 1, 2], [1, 0, 0]]
 
 
-def sides_of(graph):
-    sides = np.full(len(graph.target_nodes), -1)
-    for side, nodes in enumerate((graph.target.train, graph.target.validation, graph.target.test)):
-        sides[nodes] = side
-    return pd.Series(sides)
-
-
-def test_splits_by_group_time_and_column(films, built):
+def test_splits_by_group_time_and_column(films, built, sides_of):
     assert sides_of(built(films, split="group:director").graph).groupby(films["director"]).nunique().max() == 1
     assert sides_of(built(films, split="time:released").graph)[films["released"].argsort()].is_monotonic_increasing
     made = built(pd.concat([films.assign(Set=["Train", "train", "TEST"] * 20), films[2:3].assign(Set="train")]))
@@ -156,7 +149,7 @@ def test_splits_by_group_time_and_column(films, built):
     assert any("row 61 ('train'): 1 row moved" in line for line in made.notices)
 
 
-def test_repeated_rows_stay_on_one_side_and_keep_their_ids(films, built, train):
+def test_repeated_rows_stay_on_one_side_and_keep_their_ids(films, built, sides_of, train):
     table = pd.concat([films, films[:5], films[5:10].assign(film_id=list("vwxyz"))], ignore_index=True)
     graph = built(table).graph
     assert sides_of(graph)[:10].tolist() == sides_of(graph)[60:].tolist()

@@ -28,11 +28,12 @@ def series_of(title: str) -> str:
 
 def stacked(tables: Sequence[Table], container: str, listed_apart: Collection[str] = ()) -> list[Table]:
     """A stack is called as its parts are or, failing that, `container`. Tables that a mapping lists stay apart."""
+    listed_shapes: dict[frozenset[str], set[str]] = {}
+    for table in (table for table in tables if table.name in listed_apart):
+        listed_shapes.setdefault(_shape(table), set()).add(table.name)
     alike: dict[object, list[Table]] = {}
     for table in tables:
-        apart = (
-            table.in_database or sum(other.name in listed_apart for other in _alike(table, tables, listed_apart)) > 1
-        )
+        apart = table.in_database or len(listed_shapes.get(_shape(table), ())) > 1
         alike.setdefault(table if apart else _shape(table), []).append(table)
     found = []
     for group in alike.values():
@@ -51,10 +52,6 @@ def stacked(tables: Sequence[Table], container: str, listed_apart: Collection[st
 
 def _shape(table: Table) -> frozenset[str]:
     return frozenset(squashed(name) for name in table.headers if name != table.unnamed_index)
-
-
-def _alike(table: Table, tables: Sequence[Table], names: Collection[str]) -> list[Table]:
-    return [other for other in tables if other.name in names and _shape(other) == _shape(table)]
 
 
 def _are_one(series: dict[str, list[Table]], others: Sequence[Table]) -> bool:
