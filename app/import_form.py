@@ -14,7 +14,7 @@ from hinormer.datasets.tables.mapping import ROLES, TIMELESS, Column, Mapping, T
 from hinormer.datasets.tables.names import key_of
 from hinormer.datasets.tables.parts import Pairs
 from hinormer.datasets.tables.review import Question
-from hinormer.datasets.tables.table import Table
+from hinormer.datasets.tables.table import Table, a
 from hinormer.errors import AmbiguityError, HinormerError
 from hinormer.explain.sentences import shorten
 
@@ -176,7 +176,7 @@ def edit_roles(pairs: Pairs, edits: Edits, scope: str) -> None:
                 text.paragraphs(f"{table.place}: {len(table):,} {'edges' if own.is_edges else 'rows'}", style="lead")
             _edit_table(table, own, edits, f"roles {table.name} {scope} {edits.count}")
             for link in own.links:
-                text.paragraphs(f"By {table.quote(*link.columns)}, each row also links to a {link.to}.", style="quiet")
+                text.paragraphs(f"By {table.quote(*link.columns)}, each row also links to {a(link.to)}.", style="quiet")
 
 
 def _edit_table(table: Table, own: TableMapping, edits: Edits, key: str) -> None:

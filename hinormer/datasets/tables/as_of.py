@@ -204,7 +204,11 @@ def hide_later(joined: Joined, target: Rows, times: np.ndarray, when: str, notic
                     later += [(rows.table, name)] * bool(
                         (rows.reader().seconds(name) > cutoffs[kind])[kept[kind]].any()
                     )
-    return Hidden(joined.only(kept, edges), later)
+    left = joined.only(kept, edges)
+    if cut_off := [kind for kind in left.nodes if kind in near and kind not in left.depths(target.type)]:
+        notices.add(f"Without the hidden rows, nothing leads to {listed(cut_off)}, so those are left out too.")
+        left = left.without(cut_off)
+    return Hidden(left, later)
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,8 +89,7 @@ def _without_class_names(joined: Joined, labelled: Rows | None, notices: Notices
     for kind, nodes in joined.nodes.items():
         if kind in kinds and nodes.rows and nodes.rows is not labelled and len(joined.depths(kind)) == 1:
             notices.add(f"{nodes.rows.table.place} gives the classes their names, and is no part of the graph.")
-            joins = [own for own in joined.joins if own.links.source_type != kind]
-            return Joined({name: own for name, own in joined.nodes.items() if name != kind}, joins)
+            return joined.without([kind])
     return joined
 
 

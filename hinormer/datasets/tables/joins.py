@@ -1,6 +1,6 @@
 """From rows and lists of ids to nodes and the edges between them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from hinormer.data.graph import EdgeType
 from hinormer.datasets.tables import ids
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.parts import Links, Rows
-from hinormer.datasets.tables.table import Notices, Table, counted
+from hinormer.datasets.tables.table import Notices, Table, a, counted
 from hinormer.errors import DataError
 
 
@@ -97,6 +97,10 @@ class Joined:
                 if len(j.places)
             ],
         )
+
+    def without(self, types: Collection[str]) -> "Joined":
+        nodes = {kind: own for kind, own in self.nodes.items() if kind not in types}
+        return Joined(nodes, [own for own in self.joins if {own.links.source_type, own.links.target_type} <= {*nodes}])
 
     def edge_types(self, notices: Notices) -> Iterator[EdgeType]:
         """Each is followed by its reverse."""
@@ -199,8 +203,8 @@ def _find(
         )
     strange = np.bincount(places, minlength=len(cells)) == 0
     for chosen, outcome in (
-        (respelled, f"matched to a {rows.type}'s id in another spelling"),
-        (strange, f"to a {rows.type} that {rows.table.place} does not hold, left out"),
+        (respelled, f"matched to {a(rows.type)}'s id in another spelling"),
+        (strange, f"to {a(rows.type)} that {rows.table.place} does not hold, left out"),
     ):
         if chosen.any():
             notices.add(f"{table.at(cells[chosen])}: {counted(chosen.sum(), 'reference')} {outcome}.")

@@ -144,5 +144,5 @@ def read_header(header: str) -> Header:
         marks.append(words.pop())
     if words and words[0] in ("id", "fk", "pk"):
         marks.append(words.pop(0))
-    stem = [word for word in words if word not in ("name", "names")]
+    stem = words if words[:1] in (["first"], ["last"]) else [word for word in words if word not in ("name", "names")]
     return Header("_".join(stem) or ("" if marks else key_of(header)), marks[0] if marks else "")

@@ -15,7 +15,7 @@ from hinormer.datasets.tables.columns import TEXT, as_text
 from hinormer.datasets.tables.joins import Joined, depths, join
 from hinormer.datasets.tables.mapping import FEATURE_ROLES, Column, TableMapping
 from hinormer.datasets.tables.parts import Links, Rows
-from hinormer.datasets.tables.table import Notices, Table, Tables, counted, listed, quoted
+from hinormer.datasets.tables.table import Notices, Table, Tables, a, counted, listed, quoted
 from hinormer.errors import DataError, RunError
 
 MAX_NEW_ROWS = 1_000_000
@@ -243,7 +243,7 @@ def _located(
             closed = name == target or graph.nodes(name).features is not None
             outcome = "left out" if closed else "about which it knows nothing"
             count = counted(strange.sum(), "link")
-            notices.add(f"{links.table.at(cells[strange])}: {count} to a {name} that the run has not seen, {outcome}.")
+            notices.add(f"{links.table.at(cells[strange])}: {count} to {a(name)} that the run has not seen, {outcome}.")
             if not closed:
                 own = new.setdefault(name, NewNodes([], [], None))
                 fresh = cells[strange].drop_duplicates()

@@ -65,7 +65,7 @@ class PrimaryKeys:
             return None
         if name == table.unnamed_index:
             return 6 if self.alone else 4
-        if profile.filled_share(name) < 0.5 or profile.separator(name):
+        if header.stem in ("first_name", "last_name") or profile.filled_share(name) < 0.5 or profile.separator(name):
             return None
         unique, exact = profile.unique_share(name), own and (bare or not header.stem)
         if own and unique > (0.3 if exact else NEARLY_ALL):

@@ -21,6 +21,7 @@ Given = Dict[tuple[Table, str], Column]
 """The roles that the user chose, by table and column."""
 
 _MOST_LINKS = 12
+_MOST_SPACES = 8  # in a title. More make a text.
 _LABEL = re.compile(r"(labels?|class(es)?|target|y|genres?|outcome|(is_)?(fraud|churn|spam)\w*|categor(y|ies)|topics?)")
 _GENERIC = ("type", "kind", "status", "state", "category", "class", "group", "level", "code", "key", "id")
 _ENDS = ("source", "target")
@@ -63,9 +64,7 @@ def propose(
         draft.find_roles(keys, types, central=draft is labelled or (not labelled and alone))
         if draft is not labelled and (draft.type not in referred or alone):
             draft.try_as_edges(keys, strictly=labelled is not None)
-        draft.type_the_ends(
-            any(other.id or other.table.counts_from_zero for other in drafts if not other.named(*_ENDS))
-        )
+        draft.type_the_ends(beside_nodes=any(not other.named(*_ENDS) for other in drafts))
     _part_generic_types(drafts)
     split = labelled.split() if labelled else SplitMapping()
     return _without_strays(Mapping(split=split, tables=[draft.mapping(referred) for draft in drafts]), drafts, labelled)
@@ -170,8 +169,14 @@ class _Draft:
 
     def find_type(self, keys: PrimaryKeys, alone: bool) -> None:
         self.id, noun = keys.of[self.table], keys.nouns[self.table]
-        stem = re.sub(r"_?title$", "", self.table.header(self.id[0]).stem) if len(self.id) == 1 else ""
-        by_id = singular(stem) if stem not in ("name", "index") else ""
+        header = self.table.header(self.id[0] if self.id else next(iter(self.table.cells)))
+        stem = re.sub(r"_?title$", "", header.stem)
+        # `film_id` and `movie_title` say what a row is, and `iata` does not.
+        by_id = (
+            singular(stem)
+            if len(self.id) == 1 and (header.mark or key_of(self.id[0]) != stem or stem in names.THINGS)
+            else ""
+        )
         self.type = (by_id or "row") if alone else noun or by_id or singular(self.table.name)
 
     def find_references(self, keys: PrimaryKeys, types: dict[Table, str]) -> None:
@@ -286,13 +291,13 @@ class _Draft:
         things = [name for name in rest if self.profile.kind(name) in (*SCALARS, "list")]
         if strictly or (len(self.named("link")) == 2 and not keys.alone):
             ends = self.named("link")
-        elif len(things) == 2 and not counter:
+        elif len(things) == 2 and not counter and (len(rest) == 2 or len({*map(self.profile.kind, things)}) == 1):
             ends = things
-        else:
-            ends = [
-                name for name in things if own[name].role in ("link", "category") or roles.names_things(table, name)
-            ]
-            ends = [] if {*self.id} - {*ends} or self.named("text") else ends
+        else:  # beside a rating or a count, things are words or are named as things
+            ends = [name for name in things if self.profile.kind(name) != "whole" or roles.names_things(table, name)]
+            ends = [] if {*self.id} - {*ends} else ends
+        if any(self.profile.items(name).str.count(" ").mean() > _MOST_SPACES for name in ends):
+            return
         lost = [name for name in rest if name not in ends and own[name].role != "ignore"]
         if len(ends) != 2 or (strictly and lost):
             return

@@ -58,8 +58,9 @@ def guess_role(table: Table, name: str, central: bool, shared: bool) -> Column:
     if unique >= NEARLY_ALL and len(cells) > 50 and not (named and central):
         return Column(role="text") if words >= 2 else ignored("different in nearly every row")
     common = cells.str.lower().value_counts(normalize=True).iloc[:_FEW_VALUES].sum() >= NEARLY_ALL
-    person = name.endswith("name") and not central
-    return Column(role="link" if (named and not person) or (central and not common) else "category")
+    if header.stem in ("first_name", "last_name", "forename", "surname") or (name.endswith("name") and not central):
+        return Column(role="category")  # those who share a name have nothing to do with each other
+    return Column(role="link" if named or (central and not common) else "category")
 
 
 def says_nothing(table: Table, name: str) -> bool:

@@ -26,7 +26,7 @@ _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".parquet", *workbooks.ENDINGS
 # Text with commas or bars in it, but no table; and what is often kept beside tables.
 _OTHER_ENDINGS = (
     *(".json", ".jsonl", ".xml", ".html", ".md", ".toml", ".yaml", ".yml", ".ipynb", ".py", ".r", ".sql", ".sh"),
-    *(".pdf", ".docx", ".png", ".jpg", ".jpeg", ".zip", ".crc"),
+    *(".pdf", ".docx", ".png", ".jpg", ".jpeg", ".crc"),
 )
 _NO_TABLE = "Give delimited text, a workbook, Parquet, SQLite or DuckDB."
 
@@ -90,6 +90,8 @@ def _with_rows(tables: Tables) -> Tables:
 
 
 def _checked(tables: Sequence[Table], found: Tables, place: str) -> Tables:
+    if not tables:
+        raise DataError(" ".join([f"{place} holds 0 tables.", *list(found.skipped.values())[:3], _NO_TABLE]))
     databases.check_count(place, len(tables))
     for number, table in enumerate(tables):
         if twin := next((other for other in tables[:number] if other.name == table.name), None):
@@ -136,7 +138,7 @@ def _read_folder(folder: Path) -> Tables:
     # Beside tables, a folder of whole files may be a backup or last year's. One of numbered parts is a table.
     beside = any("/" not in name and name.lower().endswith(_TABLE_ENDINGS) for name in members)
     aside = {name: name.split("/")[0] for name in members if beside and "/" in name and series_of(_title(name))}
-    found = _read_members({name: read for name, read in members.items() if name not in aside})
+    found = _read_members({name: read for name, read in members.items() if name not in aside}, on_disk=True)
     found.skipped |= {f"{name}/": f"The folder {name} is skipped. To read it, name it too." for name in aside.values()}
     return found
 
@@ -152,18 +154,20 @@ def _read_zip(place: str, content: bytes) -> Tables:
         return _read_members({name: partial(read, name) for name in names})
 
 
-def _read_members(members: Mapping[str, Callable[[], Tables]]) -> Tables:
+def _read_members(members: Mapping[str, Callable[[], Tables]], on_disk: bool = False) -> Tables:
     """The files of a folder or zip, by their paths within it. What is no table is skipped."""
 
     def read(name: str) -> Tables:
-        if name.lower().endswith(_TABLE_ENDINGS):
+        if name.lower().removesuffix(".zip" * on_disk).endswith(_TABLE_ENDINGS):
             return members[name]()
+        if name.lower().endswith(".zip"):
+            return Tables(skipped={name: f"{name} is skipped. To read it, give it beside the others."})
         if name.lower().endswith(_OTHER_ENDINGS):
             return Tables(skipped={name: f"{name} is no table, and is skipped."})
         try:
             return members[name]()
         except DataError as error:
-            return Tables(skipped={name: f"{name} is skipped. {error}"})
+            return Tables(skipped={name: f"{error} It is skipped."})
 
     return _together(
         Tables((_in_folder(t, name) for t in own), own.skipped) for name in sorted(members) for own in [read(name)]
