@@ -1,1 +1,1 @@
-"""The Streamlit app: its entry script, session state, forms and shared panels."""
+"""The Streamlit app: its entry scripts, navigation and session state. It uses the library's public names only."""

@@ -9,7 +9,8 @@ ROOT = Path(__file__).resolve().parents[1]
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-from app import navigation, text  # noqa: E402
+from app import navigation  # noqa: E402
+from app.components import text  # noqa: E402
 from app.navigation import ASSETS  # noqa: E402
 from hinormer.errors import HinormerError  # noqa: E402
 

@@ -3,6 +3,6 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from app.gate import Gate
+from app.server.gate import Gate
 
 server = st.App("main.py", middleware=[Middleware(Gate)])

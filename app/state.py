@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from hinormer import api, workspace
-from hinormer.experiments.run import Run
+from hinormer.experiments import Run
 
 _T = TypeVar("_T")
 

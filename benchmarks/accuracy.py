@@ -12,7 +12,7 @@ import numpy as np
 from measure import DATASETS, row
 
 import hinormer as hn
-from hinormer.experiments.jobs.hardware import hardware_for
+from hinormer.experiments.pools.hardware import hardware_for
 from hinormer.experiments.reuse import FinishedRuns
 from hinormer.training.specs import describe_run
 

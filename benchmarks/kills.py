@@ -22,8 +22,8 @@ import psutil
 import torch
 
 import hinormer as hn
-from hinormer.experiments.jobs import queue
-from hinormer.experiments.jobs.processes import start_worker
+from app.server.workers import start_worker
+from app.workers import queue
 from hinormer.training.specs import describe_run
 from hinormer.workspace.records import now
 

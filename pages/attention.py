@@ -1,11 +1,12 @@
 import streamlit as st
 
-from app import baseline_panels, pickers, text
-from app.attention_tabs import TABS
-from app.charts import chart
-from app.what_if_form import what_if_form
+from app.components import pickers, text
+from app.components.charts import chart
+from app.views import baseline_panels
+from app.views.attention_tabs import TABS
+from app.views.what_if_form import what_if_form
 from hinormer import plots
-from hinormer.explain.sentences import what_remains
+from hinormer.explain import what_remains
 
 st.title("Attention", anchor=False)
 if run := pickers.trained_run("This page shows why a trained model predicts what it does for one node."):

@@ -1,8 +1,9 @@
 import streamlit as st
 
-from app import compare_panels, training
+from app.components import training
+from app.views import compare_panels
 from hinormer import api
-from hinormer.experiments.reuse import is_whole
+from hinormer.experiments import is_whole
 
 st.title("Compare", anchor=False)
 runs = [run for run in api.runs() if is_whole(run.folder)]

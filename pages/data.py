@@ -1,11 +1,12 @@
 import streamlit as st
 
-from app import datasets, navigation, text, visitors
-from app.charts import chart
+from app import navigation
+from app.components import datasets, text
+from app.components.charts import chart
+from app.server import visitors
 from hinormer import plots
-from hinormer.explain import overview
-from hinormer.explain.sentences import shorten
-from hinormer.workspace.imports import delete_import, find_import
+from hinormer.explain import overview, shorten
+from hinormer.workspace import delete_import, find_import
 
 st.title("Data", anchor=False)
 with st.container(width=420):

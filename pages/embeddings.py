@@ -3,13 +3,13 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from app import embedding_panels as panels
-from app import pickers, state
-from app.charts import chart
+from app import state
+from app.components import pickers
+from app.components.charts import chart
+from app.views import embedding_panels as panels
 from hinormer import plots
-from hinormer.explain.similarity import USUAL_CLUSTERS
-from hinormer.explain.stages import Sample, stage_names
-from hinormer.plots.scatter import COLOURINGS
+from hinormer.explain import USUAL_CLUSTERS, Sample, stage_names
+from hinormer.plots import COLOURINGS
 
 st.title("Embeddings", anchor=False)
 if run := pickers.trained_run("This page shows how a trained model arranges the nodes.", links=None):

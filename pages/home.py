@@ -1,6 +1,7 @@
 import streamlit as st
 
-from app import navigation, training
+from app import navigation
+from app.components import training
 
 words, picture = st.columns([1.25, 1], gap="large", vertical_alignment="center")
 with words:

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from app import import_panels
+from app.views import import_panels
 
 st.title("Import your tables", anchor=False)
 import_panels.page()

@@ -1,3 +1,3 @@
-from app import learn
+from app.lesson import learn
 
 learn.page()

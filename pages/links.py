@@ -1,6 +1,7 @@
 import streamlit as st
 
-from app import link_panels, pickers
+from app.components import pickers
+from app.views import link_panels
 
 st.title("Links", anchor=False)
 if run := pickers.trained_run("This page shows which new links a trained model recommends, and why.", links=True):

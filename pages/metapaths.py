@@ -1,6 +1,7 @@
 import streamlit as st
 
-from app import datasets, metapath_panels
+from app.components import datasets
+from app.views import metapath_panels
 
 st.title("Meta-paths", anchor=False)
 with st.sidebar:

@@ -1,7 +1,8 @@
 import streamlit as st
 
-from app import navigation, pickers, state, text
-from app.charts import chart, with_row_names
+from app import navigation, state
+from app.components import pickers, text
+from app.components.charts import chart, with_row_names
 from hinormer import plots
 
 st.title("Relations", anchor=False)

@@ -1,12 +1,10 @@
 import streamlit as st
 
-from app import basics, datasets, experiment_panels, text
-from app.charts import chart
+from app.components import basics, datasets, experiment_panels, text
+from app.components.charts import chart
 from hinormer import plots
-from hinormer.experiments.published import DATASETS
-from hinormer.experiments.recipes import RECIPES
-from hinormer.experiments.reproduce import TITLES, Reproduction, plan_reproduction
-from hinormer.training.catalog import METHODS
+from hinormer.experiments import DATASETS, RECIPES, TITLES, Reproduction, plan_reproduction
+from hinormer.training import METHODS
 
 
 def draw(made: Reproduction) -> None:

@@ -1,6 +1,8 @@
 import streamlit as st
 
-from app import run_panels, state, text, training
+from app import state
+from app.components import text, training
+from app.views import run_panels
 from hinormer import api
 from hinormer.errors import DataError
 

@@ -1,8 +1,9 @@
 import streamlit as st
 
-from app import basics, experiment_panels, search_panels
-from hinormer.experiments.search import Search, plan_search
-from hinormer.workspace.records import CLASS_SCORES, LINK_SCORES
+from app.components import basics, experiment_panels
+from app.views import search_panels
+from hinormer.experiments import Search, plan_search
+from hinormer.workspace import CLASS_SCORES, LINK_SCORES
 
 st.title("Search", anchor=False)
 with st.sidebar:

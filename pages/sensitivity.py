@@ -2,7 +2,8 @@ from functools import partial
 
 import streamlit as st
 
-from app import experiment_panels, sweep_panels
+from app.components import experiment_panels
+from app.views import sweep_panels
 
 st.title("Sensitivity", anchor=False)
 with st.sidebar:

@@ -1,9 +1,10 @@
 import streamlit as st
 
-from app import basics, navigation, state, text, training
+from app import navigation, state
+from app.components import basics, text, training
 from hinormer.errors import HinormerError
 from hinormer.experiments import recipe
-from hinormer.training.specs import MAX_SEED
+from hinormer.training import MAX_SEED
 
 st.title("Train", anchor=False)
 if "run" in st.query_params:

@@ -21,4 +21,4 @@ def app(
     package = Path(__file__).resolve().parents[1]
     # A wheel holds the app inside the package; a checkout holds it beside it.
     root = package / "_web" if (package / "_web").is_dir() else package.parent
-    runpy.run_path(str(root / "app" / "serve.py"))["serve"](port, browser, host)
+    runpy.run_path(str(root / "app" / "server" / "serve.py"))["serve"](port, browser, host)

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 from hinormer.data.cards import card
 from hinormer.datasets.progress import Progress, silent
 from hinormer.errors import RunError
-from hinormer.experiments.jobs import queue
-from hinormer.experiments.jobs.pool import LocalPool, Pool
+from hinormer.experiments.pools.pool import LocalPool, Pool
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.experiments.reuse import FinishedRuns
 from hinormer.experiments.run import Run
 from hinormer.training.specs import check_same_code
 from hinormer.workspace.experiments import ExperimentFolder, Plan
-from hinormer.workspace.records import HOST, Status
+from hinormer.workspace.records import Status
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +24,7 @@ MAX_RUNS = 2000
 def open_pool(cluster: str | None) -> Pool:
     if cluster is None:
         return LocalPool()
-    from hinormer.experiments.jobs.cluster import ClusterPool
+    from hinormer.experiments.pools.cluster import ClusterPool
 
     return ClusterPool(cluster)
 
@@ -120,19 +119,13 @@ class Experiment:
             self.execute(pool, device, bar)
         return self
 
-    def submit(self, by: str = HOST) -> Self:
-        """Leave what is missing to the app's worker."""
-        self.check_same_code()
-        queue.resubmit(self.folder, by)
-        return self
-
     def check_same_code(self) -> None:
         for spec in (self.plan.base, *(point.spec for point in self.plan.points)):
             check_same_code(self.folder.title, spec)
 
     def cancel(self) -> None:
         """Stop after the current epochs. It can be resumed."""
-        queue.cancel(self.folder)
+        self.folder.cancel()
 
     def delete(self) -> None:
         """Its runs stay, since other experiments may use them."""
@@ -140,7 +133,7 @@ class Experiment:
 
     @classmethod
     def stored(cls, plan: Plan) -> Self:
-        """Nothing is trained until `resume` or `submit`."""
+        """Nothing is trained until `resume`."""
         with ExperimentFolder.created(plan) as folder:
             folder.set_state(Status.CANCELLED)
         return cls(folder)

@@ -5,7 +5,7 @@ from functools import partial
 
 from hinormer.experiments.experiment import open_pool
 from hinormer.experiments.grids import seeds_from
-from hinormer.experiments.jobs.pool import Train
+from hinormer.experiments.pools.pool import Train
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.experiments.run import Run
 from hinormer.workspace.records import Spec, now

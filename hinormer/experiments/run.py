@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 from hinormer.data.cards import card
 from hinormer.errors import DataError, ImportNotice, RunError
-from hinormer.experiments.jobs import queue
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.training.catalog import reads_contexts
 from hinormer.workspace.outputs import write_output, writing_output
@@ -333,7 +332,7 @@ class Run:
 
     def cancel(self) -> None:
         """Stop it after the current epoch. It keeps its best weights, and can be resumed."""
-        queue.cancel(self.folder)
+        self.folder.cancel()
 
     def delete(self) -> None:
         self.folder.delete()

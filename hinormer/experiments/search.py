@@ -19,7 +19,7 @@ from hinormer.config import is_number
 from hinormer.errors import RunError, SettingsError
 from hinormer.experiments.experiment import MAX_RUNS, Experiment
 from hinormer.experiments.grids import check_apart, describe, read_values
-from hinormer.experiments.jobs.pool import Pool, Train
+from hinormer.experiments.pools.pool import Pool, Train
 from hinormer.experiments.reuse import FinishedRuns, is_whole
 from hinormer.experiments.run import Run
 from hinormer.training.catalog import find_method

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from hinormer.errors import HinormerError, RunError
 from hinormer.experiments import grids
 from hinormer.experiments.experiment import Experiment, reusable_runs
-from hinormer.experiments.jobs.pool import Pool, Train
+from hinormer.experiments.pools.pool import Pool, Train
 from hinormer.experiments.reuse import is_whole
 from hinormer.experiments.run import Run
 from hinormer.workspace.experiments import ExperimentFolder, Plan

@@ -1,1 +1,23 @@
 """Why a model predicts what it does, as tables. Everything here comes from the real forward pass."""
+
+from typing import TYPE_CHECKING
+
+from hinormer.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from hinormer.explain import overview, relations
+    from hinormer.explain.contexts import probed
+    from hinormer.explain.export import csv_bytes, submission_bytes
+    from hinormer.explain.layout import Layout, pca
+    from hinormer.explain.metapaths import MetaGraph, list_metapaths
+    from hinormer.explain.new_rows import NewRows
+    from hinormer.explain.node import Explanation
+    from hinormer.explain.relations import IDENTICAL_ROWS
+    from hinormer.explain.results import PICKS, BaseResults, Results, describe_nodes
+    from hinormer.explain.scores import per_class_table, score_table
+    from hinormer.explain.sentences import shorten, what_remains
+    from hinormer.explain.similarity import USUAL_CLUSTERS, cluster_quality, in_common, nearest
+    from hinormer.explain.stages import Sample, stage_names
+    from hinormer.explain.typeset import table_bytes
+else:
+    __getattr__, __dir__ = lazy_names(__name__)

@@ -2,8 +2,21 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
+
+from hinormer.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from hinormer.workspace import files
+    from hinormer.workspace.experiments import ExperimentFolder, Plan
+    from hinormer.workspace.folders import JobFolder
+    from hinormer.workspace.imports import delete_import, find_import, folded
+    from hinormer.workspace.records import CLASS_SCORES, HOST, LINK_SCORES, SCORE_NAMES, Spec, State, Status
+    from hinormer.workspace.runs import RunFolder
+else:
+    __getattr__, __dir__ = lazy_names(__name__)
 
 
 def home() -> Path:

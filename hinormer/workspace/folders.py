@@ -41,6 +41,15 @@ class JobFolder:
         return cls(workspace.folder(f"{cls.noun}s") / name)
 
     @classmethod
+    def queue_folder(cls) -> Path:
+        return workspace.folder(f"queue/{cls.noun}s")
+
+    @property
+    def queue_file(self) -> Path:
+        """It exists while the job is left to a worker of the app."""
+        return self.queue_folder() / self.id
+
+    @classmethod
     def fresh(cls, name: str) -> Self:
         """One with a new id. It does not exist yet."""
         stem = re.sub(r"[^a-z0-9]+", "-", name.lower())[:24].strip("-") or cls.noun
@@ -135,6 +144,21 @@ class JobFolder:
 
     def _check_resumable(self, status: Status) -> None:
         """Raise if there is a reason not to go on."""
+
+    def cancel(self) -> None:
+        """Take it off the queue, or ask whoever trains it to stop after this epoch and keep the best weights."""
+        try:
+            with self.claimed() as status:
+                if status is Status.QUEUED:
+                    self.set_state(Status.CANCELLED)
+                    self.queue_file.unlink(missing_ok=True)
+                    return
+        except RunError:
+            if not self.path.exists():
+                raise
+            self.cancel_file.touch()
+            return
+        raise RunError(f"{self.title} is {status}, so there is nothing to cancel.")
 
     def delete(self) -> None:
         with self.claimed():

@@ -13,11 +13,11 @@ from streamlit.web import cli
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 import hinormer as hn
-from app import serve, visitors, workers
-from app.attention_tabs import TABS
-from app.datasets import Choice
+from app.components.datasets import Choice
+from app.server import serve, visitors, workers
+from app.views.attention_tabs import TABS
+from app.workers import replays
 from hinormer.datasets import importing
-from hinormer.experiments.jobs import films
 from hinormer.plots.report import report
 
 ROOT = Path(__file__).parents[2]
@@ -171,9 +171,9 @@ def test_the_pages_of_experiments_draw_finished_ones(experiments):
 def test_every_step_of_the_lesson_draws_any_run(home, awkward, train, settings):
     run = train(awkward, **settings)
     visit("learn", run=run.id, step="9")
-    assert films.is_requested(run.folder)
+    assert replays.is_requested(run.folder)
     hn.runs()[0].cancel()  # the kitchen's, which would go first
-    assert films.serve_one()
+    assert replays.serve_one()
     for step in range(1, 10):
         app = visit("learn", run=run.id, step=str(step), node="7")
         assert (len(app.get("plotly_chart")), app.header[0].value[0], "error" in words(app)) == (1, str(step), False)

@@ -16,7 +16,7 @@ from hinormer.training import specs
 from hinormer.workspace.runs import RunFolder
 
 distributed = pytest.importorskip("distributed")
-from hinormer.experiments.jobs import cluster  # noqa: E402
+from hinormer.experiments.pools import cluster  # noqa: E402
 
 
 def free_address():

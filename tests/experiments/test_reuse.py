@@ -10,10 +10,11 @@ import pytest
 import torch
 
 import hinormer as hn
+from app.workers import queue
+from app.workers import training as worker
 from hinormer.errors import DeviceError, RunError
 from hinormer.experiments import grids
 from hinormer.experiments.estimate import estimate
-from hinormer.experiments.jobs import queue, worker
 from hinormer.experiments.reproduce import plan_reproduction
 from hinormer.experiments.sweep import Sweep
 from hinormer.training import specs

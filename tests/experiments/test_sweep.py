@@ -13,11 +13,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import hinormer as hn
+from app.server.workers import start_worker
+from app.workers import queue
 from hinormer.errors import DeviceError, RunError, SettingsError
 from hinormer.experiments import grids
 from hinormer.experiments.estimate import estimate
-from hinormer.experiments.jobs import queue
-from hinormer.experiments.jobs.processes import start_worker
 from hinormer.experiments.sweep import Sweep
 from hinormer.training import specs
 from hinormer.workspace import files
@@ -155,7 +155,7 @@ def test_ctrl_c_keeps_the_runs(home, wait_for):
 
 def test_the_apps_worker_shares_the_cores_and_outlives_a_killed_lane(home, small, wait_for):
     """An endless sweep keeps no single run waiting, and a killed point fails alone."""
-    endless = Sweep.of(planned(small, {"beta": [0, 1]}, **ENDLESS)).submit()
+    queue.submit_experiment(endless := Sweep.of(planned(small, {"beta": [0, 1]}, **ENDLESS)))
     workers = [start_worker(kind) for kind in ("experiments", "training")]
     try:
         wait_for(lambda: any(run.folder.history() for run in hn.runs()))
@@ -163,14 +163,14 @@ def test_the_apps_worker_shares_the_cores_and_outlives_a_killed_lane(home, small
         wait_for(lambda: single.state().status == "finished")
         assert endless.status == "running"
 
-        short = Sweep.of(planned(small, {"beta": [0, 1, 2]}, epochs=2)).submit()
+        queue.submit_experiment(short := Sweep.of(planned(small, {"beta": [0, 1, 2]}, epochs=2)))
         wait_for(lambda: short.status != "queued")
         endless.cancel()
         wait_for(lambda: (endless.status, short.status) == ("cancelled", "finished"))
         assert len(short.runs()) == 3
 
         before = sum(len(cell.run.history()) for cell in endless.cells() if cell.run)
-        endless.submit()
+        queue.submit_experiment(endless)
         wait_for(lambda: sum(len(cell.run.history()) for cell in endless.cells() if cell.run) > before)
         for lane in psutil.Process(workers[0].pid).children():
             lane.kill()

@@ -5,9 +5,9 @@ import pytest
 from scipy.special import softmax
 
 import hinormer as hn
-from hinormer.datasets.kitchen import SETTINGS, kitchen
-from hinormer.explain.film import open_film, record
-from hinormer.explain.lesson import Lesson
+from app.lesson.kitchen import SETTINGS, kitchen
+from app.lesson.lesson import Lesson
+from app.lesson.snapshots import open_snapshots, record
 
 
 @pytest.fixture(scope="module")
@@ -84,12 +84,12 @@ def test_the_steps_lead_to_the_runs_own_logits(taught):
     assert found.vectors.to_numpy() == pytest.approx(np.stack([encoded[0], update, summed, normed]), abs=1e-4)
     assert linear("predict", normed) == pytest.approx(stored, abs=1e-4)
 
-    # 9: the film's last frame is the run.
-    film = open_film(taught.results)
-    row = film.nodes.index.get_loc(lesson.explanation.index)
-    assert (film.exact, film.epochs[0], film.epochs[-1]) == (True, 0, taught.metrics["best_epoch"])
-    assert film.attention[-1, row, : len(context)] == pytest.approx(attention[:, 0].mean(0), abs=1e-5)
-    assert film.right(taught.results)[0] < film.right(taught.results)[-1] == 1
+    # 9: the last frame is the run.
+    snapshots = open_snapshots(taught.results)
+    row = snapshots.nodes.index.get_loc(lesson.explanation.index)
+    assert (snapshots.exact, snapshots.epochs[0], snapshots.epochs[-1]) == (True, 0, taught.metrics["best_epoch"])
+    assert snapshots.attention[-1, row, : len(context)] == pytest.approx(attention[:, 0].mean(0), abs=1e-5)
+    assert snapshots.right(taught.results)[0] < snapshots.right(taught.results)[-1] == 1
 
 
 @pytest.mark.parametrize(
@@ -108,4 +108,4 @@ def test_any_run_ends_at_its_own_logits_and_gat_is_static(small, train, settings
     favourites = {kind: lesson.feature_scores(kind).argmax(-1) for kind in ("gat", "gatv2", "dot")}
     assert (favourites["gat"] == favourites["gat"][:, :1]).all()
     assert not (favourites["dot"] == favourites["dot"][:, :1]).all()
-    assert (record(run.results, go_on=lambda: False), open_film(run.results).exact) == (False, True)
+    assert (record(run.results, go_on=lambda: False), open_snapshots(run.results).exact) == (False, True)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hinormer as hn
+from app.workers import layouts
 from hinormer.errors import RunError
-from hinormer.experiments.jobs import layouts
 from hinormer.explain import overview
 from hinormer.explain.export import csv_bytes
 from hinormer.explain.layout import Layout

@@ -10,11 +10,12 @@ import pytest
 import torch
 
 import hinormer as hn
+from app.server.workers import start_worker
+from app.workers import queue
+from app.workers import training as worker
 from benchmarks.kills import kill_and_check
 from hinormer.data.storage import graph_path, read_graph
 from hinormer.errors import DataError, RunError
-from hinormer.experiments.jobs import queue, worker
-from hinormer.experiments.jobs.processes import start_worker
 from hinormer.training import pipeline
 from hinormer.training.specs import describe_run
 from hinormer.workspace import cleaning
@@ -66,7 +67,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(spec, small, train, monkey
 
 def test_a_damaged_checkpoint_costs_only_time(spec, small, train):
     with RunFolder.created(spec) as folder:
-        pipeline.execute(folder, lambda epoch: queue.cancel(folder))
+        pipeline.execute(folder, lambda epoch: folder.cancel())
     folder.checkpoint_file.write_bytes(folder.checkpoint_file.read_bytes()[:-99])
     assert (hn.Run(folder).resume(progress=False).results.logits == train(small).results.logits).all()
 

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import hinormer as hn
+from app.server.workers import start_worker
+from app.workers import queue
 from hinormer.errors import DataError, RunError
-from hinormer.experiments.jobs import queue
-from hinormer.experiments.jobs.processes import start_worker
 from hinormer.training import pipeline
 from hinormer.training.loop import Trainer
 from hinormer.training.specs import describe_run
@@ -34,7 +34,7 @@ def training_worker(home):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_cancelled_run_keeps_its_best_weights_and_resumes_to_the_same_result(home, small, train, preset):
     with RunFolder.created(spec(small, SHORT, preset)) as folder:
-        pipeline.execute(folder, lambda epoch: epoch.epoch == 3 and queue.cancel(folder))
+        pipeline.execute(folder, lambda epoch: epoch.epoch == 3 and folder.cancel())
     run = hn.open_run(folder.id)
     assert (run.status, run.metrics["epochs"], len(run.explain(1).tokens) > 1) == ("cancelled", 3, True)
     run.resume(progress=False)
@@ -101,9 +101,7 @@ def test_a_killed_run_never_shows_as_running(home, small, training_worker, wait_
 
 def test_a_run_outlives_the_app_that_started_it(home, small, wait_for):
     run = hn.Run(queue.submit(spec(small, SHORT)))
-    subprocess.run(
-        [sys.executable, "-c", "from hinormer.experiments.jobs.processes import *;start_worker('training')"], check=True
-    )
+    subprocess.run([sys.executable, "-c", "from app.server.workers import *;start_worker('training')"], check=True)
     wait_for(lambda: run.status == "finished")
     assert run.metrics["epochs"] == 6
 

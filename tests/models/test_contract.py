@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import hinormer as hn
-from hinormer.experiments.jobs import queue
 from hinormer.training import pipeline
 from hinormer.training.catalog import BUILT_IN, find_method
 from hinormer.training.loop import infer
@@ -39,7 +38,7 @@ def test_it_is_repeatable_resumable_and_never_reads_a_test_label(model, small):
     labels[small.target.test] = np.roll(labels[small.target.test], 1, axis=1)
     scrambled = replace(small, target=replace(small.target, labels=labels))
     with RunFolder.created(describe_run(scrambled, None, model, "default", short(model), 0, "cpu")) as folder:
-        pipeline.execute(folder, lambda epoch: queue.cancel(folder))
+        pipeline.execute(folder, lambda epoch: folder.cancel())
     second = hn.open_run(folder.id).resume(progress=False)
     assert np.array_equal(first.results.logits, second.results.logits)
     assert first.metrics["confusion"] != second.metrics["confusion"]

@@ -1,0 +1,1 @@
+"""The Learn page: its graph, the values that it shows, its figures and its steps."""

@@ -1,0 +1,1 @@
+"""Starting the server and its workers, and telling its visitors apart."""

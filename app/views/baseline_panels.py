@@ -1,0 +1,62 @@
+"""The Attention page for a baseline, and one node under two models side by side."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from app import state
+from app.components import text
+from app.components.charts import chart
+from hinormer import api, plots
+from hinormer.experiments import Run
+from hinormer.training import METHODS
+
+_MEANINGS = {
+    True: "One attention step reaches every token, however many hops away.",
+    "attention": "It attends along edges only, so each hop costs a layer. Size is an edge's attention.",
+    "influence": "It has no attention along edges. Size is influence: how far a node's input moves the margin.",
+}
+
+
+def explained(run: Run, index: int) -> Any:
+    return state.computed(run, ("explanation", index), partial(run.explain_index, index))
+
+
+def _picture(run: Run, explanation: Any, name: str) -> None:
+    if len(explanation.tokens) > 1:
+        st.caption(_MEANINGS[run.reads_contexts or explanation.measure])
+        chart(f"{name}-graph", plots.context_graph(explanation), explanation.tokens)
+    if not run.reads_contexts and len(explanation.paths):
+        st.caption("The weight that it gives each meta-path, or each type of neighbour.")
+        chart(f"{name}-paths", plots.path_weights(explanation), explanation.paths)
+
+
+def side_by_side(run: Run, explanation: Any) -> None:
+    known = {entry.name for entry in METHODS}
+    others = {
+        other.id: other
+        for other in api.runs()
+        if other.spec.data_hash == run.spec.data_hash and other.id != run.id and other.spec.model in known
+        if not other.spec.links and other.status == "finished"
+    }
+    # Another kind of model comes first.
+    ids = sorted(others, key=lambda key: others[key].reads_contexts == run.reads_contexts)
+    if not ids:
+        if not run.reads_contexts:
+            _picture(run, explanation, "own")
+        st.caption("Train another model on this data set to see the same node under both.")
+        return
+    chosen = st.selectbox("Beside", ids, format_func=lambda key: f"{others[key].spec.model} · {key}", width=420)
+    other = state.open_run(chosen)
+    with st.spinner("Opening the other run…"):
+        pairs = (run, explanation, "own"), (other, explained(other, explanation.index), "other")
+    for column, (each, seen, name) in zip(st.columns(2, gap="large"), pairs, strict=True):
+        with column:
+            chance = seen.probabilities["probability"][seen.focus].min()
+            text.paragraphs(f"{each.spec.model} says {seen.prediction} ({chance:.0%})", style="lead")
+            _picture(each, seen, name)
+    st.subheader("How far each one sees", anchor=False)
+    st.caption("By hops from the node: HINormer's rolled-out attention, or a baseline's influence.")
+    reaches = {f"{each.spec.model} · {each.id}": seen for each, seen, _ in pairs}
+    chart("range", plots.reach(reaches), lambda: plots.reach_table(reaches))

@@ -1,0 +1,1 @@
+"""What runs beside the server: the queue, and the workers for training, layouts and experiments."""

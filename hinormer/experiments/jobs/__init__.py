@@ -1,1 +1,0 @@
-"""Work that the app hands to other processes: training and layouts."""
