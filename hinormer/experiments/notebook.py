@@ -1,8 +1,9 @@
 """A run or a sweep as a Jupyter notebook that repeats it."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
+
+from nbformat import v4
 
 from hinormer.experiments.recipe import arguments, data_of
 from hinormer.workspace.experiments import Plan
@@ -11,23 +12,12 @@ from hinormer.workspace.records import Spec, threads_in
 
 def _notebook(cells: Sequence[tuple[str, str]]) -> bytes:
     """Users' text is only ever in code cells, as `repr` writes it."""
-    code: dict[str, Any] = {"execution_count": None, "outputs": []}
-    document = {
-        "nbformat": 4,
-        "nbformat_minor": 5,
-        "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},
-        "cells": [
-            {
-                "id": f"cell-{number}",
-                "cell_type": kind,
-                "metadata": {},
-                "source": source,
-                **(code if kind == "code" else {}),
-            }
-            for number, (kind, source) in enumerate(cells)
-        ],
-    }
-    return json.dumps(document, indent=1).encode()
+    make = {"code": v4.new_code_cell, "markdown": v4.new_markdown_cell}
+    notebook = v4.new_notebook(
+        cells=[make[kind](source, id=f"cell-{number}") for number, (kind, source) in enumerate(cells)],
+        metadata={"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}},
+    )
+    return v4.writes(notebook, split_lines=False).encode()
 
 
 def _loading(spec: Spec) -> str:

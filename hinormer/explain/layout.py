@@ -94,9 +94,14 @@ class Layout:
 
 
 def pca(vectors: np.ndarray, dimensions: int) -> np.ndarray:
-    centred = vectors - vectors.mean(0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :dimensions]
-    return np.pad(centred @ axes, ((0, 0), (0, dimensions - axes.shape[1])))
+    """[vectors, dimensions], with zeros for the axes that too few or too narrow vectors lack."""
+    from sklearn.decomposition import PCA
+
+    count = min(dimensions, *vectors.shape)
+    with np.errstate(divide="ignore", invalid="ignore"):  # equal vectors have no variance to share out
+        # Centred here, since this solver would lose a small spread around a large mean in float32.
+        points = PCA(count, svd_solver="covariance_eigh").fit_transform(vectors - vectors.mean(0))
+    return np.pad(points, ((0, 0), (0, dimensions - count)))
 
 
 def disc(vectors: np.ndarray, dimensions: int) -> np.ndarray:

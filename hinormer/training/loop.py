@@ -16,7 +16,7 @@ from hinormer.errors import RunError
 from hinormer.models.base import BaseModel, Batch
 from hinormer.tasks.evaluation.metrics import decide, f1_scores
 from hinormer.training.loss import Loss
-from hinormer.training.optimiser import Optimiser, learning_rate
+from hinormer.training.optimiser import Optimiser
 from hinormer.workspace.files import Arrays
 from hinormer.workspace.records import Epoch
 
@@ -53,8 +53,7 @@ class Loop:
         self.settings: Settings = model.settings
         self.history: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
-        averaged_steps = self.settings.weight_averaging * step_count
-        self.optimiser = Optimiser(model.parameters(), self.settings.weight_decay, averaged_steps)
+        self.optimiser = Optimiser(model.parameters(), self.settings, step_count)
 
     def gradients(self, rng: np.random.Generator) -> Iterator[Tensor]:
         """For each step of an epoch: add its gradients to the parameters, and yield its loss."""
@@ -83,9 +82,8 @@ class Loop:
         # Each epoch has its own random stream, so a resumed run continues exactly as it would have.
         with seeded(self.seed, number, self.model.device) as rng:
             self.model.train()
-            for count, loss in enumerate(self.gradients(rng), (number - 1) * self.step_count + 1):
-                lr = learning_rate(self.settings, (count - 0.5) / (self.settings.epochs * self.step_count), losses)
-                self.optimiser.step(lr, count)
+            for loss in self.gradients(rng):
+                lr = self.optimiser.step()
                 total += loss
 
         with torch.no_grad(), self.optimiser.averaged():
@@ -99,6 +97,7 @@ class Loop:
                 self.best = {name: tensor.clone() for name, tensor in self.model.state_dict().items()}
         epoch = Epoch(number, float(total) / self.step_count, *verdict, lr, time.perf_counter() - started)
         self.history.append(epoch)
+        self.optimiser.end_epoch(epoch.validation_loss)
         return epoch
 
     def _tensors(self) -> dict[str, Tensor]:
@@ -114,6 +113,7 @@ class Loop:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.from_numpy(checkpoint[name]))
         self.history = [Epoch(int(number), *rest) for number, *rest in checkpoint["history"].tolist()]
+        self.optimiser.resume_after([epoch.validation_loss for epoch in self.history])
 
 
 class Trainer(Loop):

@@ -1,50 +1,76 @@
-"""Fused AdamW and its learning-rate schedules."""
+"""A run's optimiser: PyTorch's AdamW and schedules, with a running average of the weights."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from inspect import unwrap
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
+from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from hinormer.config import Settings
 
 _WARM_UP_SHARE = 0.1
+_CHECKPOINT_NAMES = {"exp_avg": "mean", "exp_avg_sq": "square", "step": "steps"}
+
+
+class AdamW(torch.optim.AdamW):
+    """PyTorch's own, without the decorators that hide it from `torch.compile`.
+
+    They import the compiler, which lengthens a default run by up to a quarter: see benchmarks/optimiser.py.
+    """
+
+    add_param_group = unwrap(torch.optim.AdamW.add_param_group)
+    zero_grad = unwrap(torch.optim.AdamW.zero_grad)
+    step = torch.no_grad()(unwrap(torch.optim.AdamW.step))
 
 
 class Optimiser:
-    """PyTorch's functional AdamW, which is Adam without weight decay.
-
-    `torch.optim.AdamW` would import the compiler, which takes a third as long as a whole default run.
-    """
-
-    def __init__(self, parameters: Iterable[nn.Parameter], weight_decay: float, averaged_steps: float) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], settings: Settings, steps_per_epoch: int) -> None:
         self.parameters: list[Tensor] = list(parameters)
-        self.weight_decay, self.averaged_steps = weight_decay, averaged_steps
-        self.average = [p.detach().clone() for p in self.parameters] if averaged_steps > 1 else []
-        self.state: dict[str, list[Tensor]] = {
-            "mean": [torch.zeros_like(p) for p in self.parameters],
-            "square": [torch.zeros_like(p) for p in self.parameters],
-            "steps": [p.new_zeros(()) for p in self.parameters],
-        }
+        self.settings, self.steps_per_epoch, self.steps = settings, steps_per_epoch, 0
+        self.adamw = AdamW(self.parameters, settings.lr, weight_decay=settings.weight_decay, fused=True)
+        for p in self.parameters:  # made now, so that a checkpoint can be copied into it
+            self.adamw.state[p].update(exp_avg=torch.zeros_like(p), exp_avg_sq=torch.zeros_like(p))
+            self.adamw.state[p]["step"] = p.new_zeros((), dtype=torch.float32)
+        self.cosine = LambdaLR(self.adamw, self._cosine) if settings.scheduler == "cosine" else None
+        self.plateau = ReduceLROnPlateau(self.adamw) if settings.scheduler == "plateau" else None
+        # Not an `AveragedModel`, which would copy the graph that a baseline holds.
+        self.averaged_steps = settings.weight_averaging * steps_per_epoch
+        self.average = [p.detach().clone() for p in self.parameters] if self.averaged_steps > 1 else []
 
-    @torch.no_grad()
-    def step(self, lr: float, number: int) -> None:
-        """Apply the gradients, and clear them. Steps are numbered from 1."""
-        gradients = {n: p.grad for n, p in enumerate(self.parameters) if p.grad is not None}
-        parameters, means, squares, steps = (
-            [ts[n] for n in gradients] for ts in (self.parameters, *self.state.values())
-        )
-        adamw(
-            parameters, [*gradients.values()], means, squares, [], steps, fused=True,
-            lr=lr, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=self.weight_decay, amsgrad=False, maximize=False,
-        )  # fmt: skip
-        for parameter in parameters:
-            parameter.grad = None
+    def _cosine(self, steps: int) -> float:
+        """A linear warm-up into half a cosine, read at the middle of the step."""
+        done = (steps + 0.5) / (self.settings.epochs * self.steps_per_epoch)
+        return min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+
+    def step(self) -> float:
+        """Apply the gradients, and clear them. Returns the learning rate that it used."""
+        lr = self.adamw.param_groups[0]["lr"]
+        self.adamw.step()
+        self.adamw.zero_grad()
+        self.steps += 1
+        if self.cosine:
+            self.cosine.step()
         if self.average:
             # A shorter memory at first, or the random start would linger in the average.
-            torch._foreach_lerp_(self.average, self.parameters, 1 / min(self.averaged_steps, (number + 1) / 2))
+            memory = min(self.averaged_steps, (self.steps + 1) / 2)
+            get_ema_multi_avg_fn(1 - 1 / memory)(self.average, self.parameters, self.steps)
+        return lr
+
+    def end_epoch(self, validation_loss: float) -> None:
+        if self.plateau:
+            self.plateau.step(validation_loss)
+
+    def resume_after(self, validation_losses: Sequence[float]) -> None:
+        """Move a new optimiser's schedule past these epochs. A checkpoint therefore needs no state of the schedule."""
+        self.steps = len(validation_losses) * self.steps_per_epoch
+        if self.cosine:
+            self.cosine = LambdaLR(self.adamw, self._cosine, last_epoch=self.steps - 1)
+        for loss in validation_losses:
+            self.end_epoch(loss)
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
@@ -60,19 +86,6 @@ class Optimiser:
             parameter.data, average.data = average.data, parameter.data
 
     def state_dict(self) -> dict[str, Tensor]:
-        groups = self.state | {"average": self.average}
+        groups = {name: [self.adamw.state[p][key] for p in self.parameters] for key, name in _CHECKPOINT_NAMES.items()}
+        groups["average"] = self.average
         return {f"{kind}.{n}": tensor for kind, tensors in groups.items() for n, tensor in enumerate(tensors)}
-
-
-def learning_rate(settings: Settings, share_done: float, validation_losses: Sequence[float]) -> float:
-    """The rate for the step that has `share_done` of all planned steps behind its midpoint."""
-    if settings.scheduler == "cosine":
-        return settings.lr * min(share_done / _WARM_UP_SHARE, (1 + math.cos(math.pi * share_done)) / 2)
-    lr = settings.lr
-    if settings.scheduler == "plateau":  # ReduceLROnPlateau with PyTorch's defaults
-        best, stalled = math.inf, 0
-        for loss in validation_losses:
-            best, stalled = (loss, 0) if loss < best * (1 - 1e-4) else (best, stalled + 1)
-            if stalled > 10:
-                lr, stalled = lr * 0.1 if lr * 0.9 > 1e-8 else lr, 0
-    return lr

@@ -26,9 +26,9 @@ def trainer_on(device, graph, preset, overrides):
     return Trainer(model, Labelled.of(graph.target, split.train), Labelled.of(graph.target, split.validation), 0)
 
 
-def step(trainer, lr, number):
+def step(trainer):
     loss = trainer.backward(*trainer.steps[0])
-    trainer.optimiser.step(lr, number)
+    trainer.optimiser.step()
     return loss
 
 
@@ -50,13 +50,11 @@ class HostTensors(TorchDispatchMode):
 @pytest.mark.parametrize(("preset", "overrides"), SETTINGS, ids=str)
 def test_a_step_stays_on_the_device(small, monkeypatch, preset, overrides):
     """A meta tensor has no values, so any step that made the host wait for one would raise."""
-    monkeypatch.setattr(
-        "hinormer.training.optimiser.adamw", lambda *args, **kwargs: None
-    )  # its fused kernel has no meta form
+    monkeypatch.setattr("hinormer.training.optimiser.AdamW.step", lambda self: None)  # its kernel has no meta form
     trainer = trainer_on("meta", small, preset, overrides)
-    step(trainer, 0.1, 1)  # the first use of a sparse matrix uploads it
+    step(trainer)  # the first use of a sparse matrix uploads it
     with HostTensors() as host:
-        assert step(trainer, 0.1, 2).is_meta
+        assert step(trainer).is_meta
     assert host.count > 100
     assert host.found == set()
 
@@ -104,7 +102,7 @@ def test_a_step_never_synchronises(small, preset, overrides):
     trainer.run_epoch()
     torch.cuda.set_sync_debug_mode("error")
     try:
-        loss = step(trainer, 0.001, 9)
+        loss = step(trainer)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()

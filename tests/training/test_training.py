@@ -8,45 +8,63 @@ from hypothesis import strategies as st
 from hinormer.config import Settings
 from hinormer.data.split import Labelled
 from hinormer.training.loss import Loss
-from hinormer.training.optimiser import Optimiser, learning_rate
+from hinormer.training.optimiser import Optimiser
+
+
+def steady(**settings):
+    return Settings(**{"scheduler": "none", "weight_decay": 0, "weight_averaging": 0} | settings)
+
+
+def rates(settings, losses, skipped=0):
+    """Of epochs of one step, with these validation losses, resumed after the first `skipped`."""
+    optimiser, found = Optimiser([torch.nn.Parameter(torch.zeros(1))], settings, 1), []
+    optimiser.resume_after(losses[:skipped])
+    for loss in losses[skipped:]:
+        found.append(optimiser.step())
+        optimiser.end_epoch(loss)
+    return found
 
 
 @pytest.mark.parametrize(("reference", "decay"), [(torch.optim.Adam, 0), (torch.optim.AdamW, 0.1)])
 def test_the_optimiser_is_pytorchs(reference, decay):
     ours, theirs = (torch.nn.Parameter(torch.linspace(-1, 2, 7)) for _ in range(2))
-    optimiser, expected = Optimiser([ours], decay, 0), reference([theirs], lr=0.1, weight_decay=decay)
-    for step in range(1, 6):
+    optimiser, expected = (
+        Optimiser([ours], steady(lr=0.1, weight_decay=decay), 1),
+        reference([theirs], lr=0.1, weight_decay=decay),
+    )
+    for _ in range(5):
         expected.zero_grad()
         (ours.sin().sum() + theirs.sin().sum()).backward()
-        optimiser.step(0.1, step)
+        optimiser.step()
         expected.step()
     torch.testing.assert_close(ours, theirs)
 
 
 def test_the_running_average_is_swapped_in_and_out():
     weight = torch.nn.Parameter(torch.zeros(1))
-    optimiser = Optimiser([weight], 0, averaged_steps=2)
-    for step in range(1, 5):  # with a constant gradient, Adam moves by the learning rate: to 1, 2, 3, 4
+    optimiser = Optimiser([weight], steady(lr=1, weight_averaging=1), steps_per_epoch=2)
+    for _ in range(4):  # with a constant gradient, Adam moves by the learning rate: to 1, 2, 3, 4
         (-weight).sum().backward()
-        optimiser.step(1.0, step)
+        optimiser.step()
     with optimiser.averaged():
         assert weight.item() == pytest.approx(((1 + (2 - 1) / 1.5 + 3) / 2 + 4) / 2)
     assert weight.item() == pytest.approx(4)
 
 
-@given(st.integers(0, 999))
-def test_the_plateau_schedule_is_pytorchs(seed):
+@given(st.sampled_from(["plateau", "cosine"]), st.integers(0, 999), st.integers(1, 89))
+def test_a_resumed_schedule_goes_on_as_it_would_have(scheduler, seed, skipped):
     losses = (1 + np.random.default_rng(seed).normal(size=90).cumsum() * 1e-3).tolist()
-    optimiser = torch.optim.SGD([torch.zeros(1)], lr=1e-4)
-    scheduler, settings = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser), Settings(lr=1e-4, scheduler="plateau")
-    for count, loss in enumerate(losses, 1):
-        scheduler.step(loss)
-        assert learning_rate(settings, 0.5, losses[:count]) == optimiser.param_groups[0]["lr"]
+    settings = steady(lr=1e-4, scheduler=scheduler, epochs=90)
+    assert rates(settings, losses, skipped) == rates(settings, losses)[skipped:]
+
+
+def test_the_plateau_schedule_drops_after_eleven_epochs_without_gain():
+    assert rates(steady(lr=1, scheduler="plateau"), [1] * 13) == pytest.approx([1] * 12 + [0.1])
 
 
 def test_the_cosine_schedule_warms_up_and_ends_at_zero():
-    rates = [learning_rate(Settings(lr=1, scheduler="cosine"), share, []) for share in (0.05, 0.5, 1)]
-    assert rates == pytest.approx([0.5, 0.5, 0])
+    found = rates(steady(lr=1, scheduler="cosine", epochs=1010), [1] * 1010)
+    assert [found[50], found[505], found[-1]] == pytest.approx([0.5, 0.5, 0], abs=1e-3)
 
 
 def test_losses():
