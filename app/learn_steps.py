@@ -119,7 +119,7 @@ def projection(run: Run, lesson: Lesson) -> None:
     x, kind = lesson.features(position), shorten(lesson.tokens["type"][position], 30)
     if x is not None:
         given = f"has {len(x):,} features, x = {_vector(x, 6)}"
-    elif lesson.model.tokens.paths:
+    elif lesson.model.settings.structure_encoder == "paths":
         given = "has no features, so this run starts from its number of links or, in a small type, its identity"
     else:
         given = "has no features in this run, so x is one-hot, and picks one column of W"
@@ -148,7 +148,7 @@ def structure(run: Run, lesson: Lesson) -> None:
 
 
 def relations(run: Run, lesson: Lesson) -> None:
-    encoder, steps = lesson.model.relation, 0
+    encoder, steps = lesson.model.network.relation, 0
     if encoder:
         with _controls("Steps"):
             steps = st.slider("Steps", 0, len(encoder.steps), 0, key=_key(lesson, "steps"), **_BARE)
@@ -197,7 +197,7 @@ def bias(run: Run, lesson: Lesson) -> None:
         lessons.two_terms(lesson, changed, head),
         f"Trained with beta = {trained:g}. At {beta:g}, {_name(lesson)} is {_chances(lesson, changed)}.",
         "Both terms are centred, and divided by the temperature."
-        if lesson.model.relation
+        if lesson.model.network.relation
         else "This run has no relation encoder.",
     )
 

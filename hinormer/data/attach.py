@@ -41,6 +41,8 @@ class NewLinks:
     """[2, edges]: indices within each type, whose new nodes follow its old ones."""
     from_own_row: bool
     """Whether each belongs to its source, as an order's product does, wherever that source is reached from."""
+    values: np.ndarray | None = None
+    """[edges, columns], as in `EdgeType`. Without them, the values of a type that has some are blank."""
 
 
 class _WithCopies(NodeType):
@@ -103,7 +105,8 @@ class _Surroundings:
         }
         self.added = {kind: np.empty(0, np.int64) for kind in self.counts}
         """Per type, for each added node: its owner times the type's total, plus the old or new node that it is."""
-        self.edges: list[tuple[NewLinks, np.ndarray]] = []
+        self.edges: dict[NewLinks, np.ndarray] = {own: np.empty((3, 0), np.int64) for own in links}
+        """[3, edges]: the source, the target, and which of the given edges it is."""
         target = graph.target.node_type
         owners = np.arange(len(new[target].ids))
         self.added[target] = owners * self.totals[target] + self.counts[target] + owners
@@ -118,14 +121,18 @@ class _Surroundings:
                 if np.diff(matrix.indptr)[nodes[fresh]].sum() > _MOST_ADDED_LINKS:
                     raise DataError("The new rows share too many new rows of other tables. Give them in smaller parts.")
                 met = matrix[nodes[fresh]].tocoo()
-                ends = self._own(
-                    own.target if forward else own.source, owners[fresh[met.row]], met.col.astype(np.int64)
-                )
-                pairs = np.stack([self.counts[kind] + first + fresh[met.row], ends])[:, ends != UNKNOWN]
-                self.edges.append((own, pairs if forward else pairs[::-1]))
+                others = own.pairs[int(forward), met.col].astype(np.int64)
+                ends = self._own(own.target if forward else own.source, owners[fresh[met.row]], others)
+                pairs = [self.counts[kind] + first + fresh[met.row], ends][:: 1 if forward else -1]
+                self.edges[own] = np.c_[self.edges[own], np.stack([*pairs, met.col])[:, ends != UNKNOWN]]
+        # An edge can be met from both of its ends.
+        self.edges = {own: np.unique(met, axis=1) for own, met in self.edges.items()}
 
     def _steps(self, links: Sequence[NewLinks]) -> Iterator[tuple[NewLinks, bool, sp.csr_array]]:
-        """No step leads back towards the target type, where it would meet what belongs to other new targets."""
+        """Each with [nodes, edges]: the edges that leave a node.
+
+        No step leads back towards the target type, where it would meet what belongs to other new targets.
+        """
         target = self.graph.target.node_type
         depth, queue = {target: 0}, [target]
         for here in queue:
@@ -133,13 +140,16 @@ class _Surroundings:
                 queue += [end] * (end not in depth)
                 depth.setdefault(end, depth[here] + 1)
         for own in (own for own in links if own.source in depth):
-            shape = self.totals[own.source], self.totals[own.target]
-            matrix = sp.csr_array((np.ones(own.pairs.shape[1], bool), tuple(own.pairs)), shape=shape)
+            edges = np.arange(own.pairs.shape[1])
+            by_source, by_target = (
+                sp.csr_array((np.ones(len(edges), bool), (ends, edges)), shape=(self.totals[kind], len(edges)))
+                for kind, ends in zip((own.source, own.target), own.pairs, strict=True)
+            )
             level = depth[own.source] == depth[own.target] and not own.from_own_row
             if own.from_own_row or level or depth[own.target] > depth[own.source]:
-                yield own, True, matrix
+                yield own, True, by_source
             if level or depth[own.source] > depth[own.target]:
-                yield own, False, matrix.T.tocsr()
+                yield own, False, by_target
 
     def _own(self, kind: str, owners: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """The index under which each owner sees each node."""
@@ -186,14 +196,18 @@ def attach(
         ends = graph.type_names[relation.start], graph.type_names[relation.end]
         # A symmetric relation stands for its own reverse.
         mirrored = sum(other.edge_type == relation.edge_type for other in relations) == 1
-        for own, pairs in (edges for edges in found.edges if edges[0].name == relation.name):
-            for forward, way in ((True, pairs), (False, pairs[::-1])):
+        valued = []
+        for own, met in (edges for edges in found.edges.items() if edges[0].name == relation.name):
+            for forward, way in ((True, met), (False, met[[1, 0, 2]])):
                 if (own.source, own.target)[:: 1 if forward else -1] == ends and (
                     forward == relation.forward or mirrored
                 ):
-                    starts, others = way[:, way[0] >= first]
+                    starts, others, edges = way[:, way[0] >= first]
                     more = more + sp.csr_array((np.ones(len(starts)), (starts - first, others)), more.shape)
-        return replace(relation, mean=row_means(sp.vstack([old, more], format="csr")))
+                    if own.values is not None:
+                        valued.append((np.stack([starts, others]), own.values[edges]))
+        values = relation.values and relation.values.extended(first, originals[relation.start], valued)
+        return replace(relation, mean=row_means(sp.vstack([old, more], format="csr")), values=values)
 
     nobody, old_target = np.empty(0, np.int64), graph.target
     blank = np.zeros((len(node_types[graph.target_type]), len(old_target.classes)), bool)

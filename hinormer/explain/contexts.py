@@ -1,15 +1,17 @@
 """Many targets' contexts through the model at once, for the analyses that look at a whole run."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from hinormer.explain.results import BaseResults
+from hinormer.loader import ContextBatch
 from hinormer.models.hinormer import memory
-from hinormer.models.hinormer.model import HINormer
-from hinormer.nn.probe import Probe
+from hinormer.models.hinormer.model import ContextModel
+from hinormer.nn import ActivationCache
+from hinormer.nn.hinormer import Encoded
 
 _VALUES_PER_ANALYSIS = 1 << 28
 
@@ -24,21 +26,30 @@ def affordable_sample(
     return np.sort(np.random.default_rng(0).permutation(nodes)[:count])
 
 
-def probed(model: HINormer, nodes: np.ndarray, all_rows: bool) -> Iterator[tuple[np.ndarray, Probe]]:
+def activations(model: ContextModel, nodes: np.ndarray, all_rows: bool) -> Iterator[tuple[np.ndarray, ActivationCache]]:
     """Chunks of `nodes`, each with the record of its forward pass."""
     for batch in model.batches(nodes):
-        for part, contexts, absent in model.chunks(batch, model.encode(batch), all_rows):
-            probe = Probe(all_rows)
-            model.read(*contexts, absent=absent, probe=probe)
-            yield batch.nodes[part], probe
+        for chunk, tokens in model.chunks(batch, all_rows):
+            with ActivationCache.of(model.network) as cache:
+                model.read(chunk, tokens, all_rows)
+            yield chunk.input_id.numpy(), cache
 
 
-def logits_without(model: HINormer, context: list[Tensor], removals: np.ndarray, probe: Probe) -> np.ndarray:
-    """[variants, classes] for one target, whose context is [tokens, ...], under [variants, tokens] removals."""
+def alone(batch: ContextBatch, row: int) -> ContextBatch:
+    """One target of a batch, without its padding."""
+    one, count = batch.select(slice(row, row + 1)), int((~batch.key_padding_mask[row]).sum())
+    edge_attr = None if one.edge_attr is None else one.edge_attr[:, :count]
+    return replace(
+        one, context=one.context[:, :count], key_padding_mask=one.key_padding_mask[:, :count], edge_attr=edge_attr
+    )
+
+
+def logits_without(model: ContextModel, batch: ContextBatch, tokens: Encoded, removals: np.ndarray) -> np.ndarray:
+    """[variants, classes] for a batch of one target, under [variants, tokens] removals."""
     logits = []
-    for absent in torch.from_numpy(removals).split(memory.chunk_size(model.settings, on_cpu=True)):
-        copies = [x.expand(len(absent), *x.shape) for x in context]
-        logits.append(model.read(*copies, absent=absent, probe=probe.unused()).logits)
+    for mask in torch.from_numpy(removals).split(memory.chunk_size(model.settings, on_cpu=True)):
+        copies = Encoded(*(x.expand(len(mask), -1, -1) for x in tokens))
+        logits.append(model.read(replace(batch, key_padding_mask=mask), copies))
     return torch.cat(logits).numpy()
 
 

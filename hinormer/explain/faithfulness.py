@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from hinormer.explain.contexts import affordable_sample, focus_of, logits_without, margin
+from hinormer.explain.contexts import affordable_sample, alone, focus_of, logits_without, margin
 from hinormer.explain.results import Results
-from hinormer.loader.contexts import PADDING
-from hinormer.nn.probe import Probe
+from hinormer.nn import ActivationCache
 from hinormer.tasks.evaluation.metrics import decide, f1_scores
 
 ORDERS = ("effect", "attention", "random")
@@ -24,22 +23,23 @@ def faithfulness(results: Results, most_nodes: int = 500) -> pd.DataFrame:
     passes = model.settings.context_size + len(orders) * len(SHARES)
     nodes = affordable_sample(results, results.nodes_in("test"), most_nodes, passes)
     found = []
-    for batch in model.batches(nodes):
-        tables = model.encode(batch)
-        for index, rows in zip(batch.nodes, batch.rows, strict=True):
-            numbers = model.contexts.nodes[index]
-            numbers = numbers[numbers != PADDING]
-            context, probe = [table[rows[: len(numbers)]] for table in tables], Probe()
-            full = model.read(*(x[None] for x in context), absent=None, probe=probe).logits[0].numpy()
+    for planned in model.batches(nodes):
+        whole = planned.gathered()
+        encoded = model.network.encode(whole.nodes)
+        for row in range(whole.batch_size):
+            batch = alone(whole, row)
+            numbers, tokens = batch.nodes.n_id[batch.context[0]].numpy(), encoded.at(batch.context)
+            with ActivationCache.of(model.network, "*hook_weight") as cache:
+                full = model.read(batch, tokens)[0].numpy()
             holds = np.setdiff1d(numbers, numbers[0])[:, None] == numbers  # [neighbours, tokens]
-            left = logits_without(model, context, holds, Probe()) if len(holds) else full[None][:0]
-            attention = holds @ sum(layer.weight[0, :, 0].mean(0).numpy() for layer in probe.layers)
+            left = logits_without(model, batch, tokens, holds) if len(holds) else full[None][:0]
+            attention = holds @ sum(weight[0, :, 0].mean(0).numpy() for weight in cache.values())
             keys = np.vstack(
                 [margin(left, focus_of(full, multilabel), multilabel), -attention, rng.random((3, len(holds)))]
             )
             gone = keys.argsort(1).argsort(1)[:, None] < np.round(SHARES * len(holds))[:, None]
             removals = (gone @ holds).reshape(-1, len(numbers))
-            found.append(logits_without(model, context, removals, Probe()).reshape(len(orders), len(SHARES), -1))
+            found.append(logits_without(model, batch, tokens, removals).reshape(len(orders), len(SHARES), -1))
 
     logits, first = np.stack(found, axis=2), results.logits[nodes].argmax(1)  # [orders, shares, nodes, classes]
     rows = []

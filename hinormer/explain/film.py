@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from hinormer.explain.contexts import probed
+from hinormer.explain.contexts import activations
 from hinormer.explain.layout import pca
 from hinormer.explain.results import PICKS, Results
 from hinormer.tasks.evaluation.metrics import decide
@@ -79,10 +79,10 @@ def record(results: Results, go_on: Callable[[], bool] = lambda: True) -> bool:
 
 @torch.no_grad()
 def _frame(model: Any, nodes: np.ndarray) -> tuple[np.ndarray, ...]:
-    records = [probe.layers[-1] for _, probe in probed(model, nodes, all_rows=False)]
-    vectors = torch.cat([each.output[:, 0] for each in records])
-    attention = torch.cat([each.weight[:, :, 0].mean(1) for each in records])
-    return tuple(each.numpy() for each in (vectors, attention, model.classify(vectors)))
+    caches = [cache for _, cache in activations(model, nodes, all_rows=False)]
+    vectors = torch.cat([cache["hook_embedding"] for cache in caches])
+    attention = torch.cat([cache.layers("weight")[-1][:, :, 0].mean(1) for cache in caches])
+    return tuple(each.numpy() for each in (vectors, attention, model.network.classify(vectors)))
 
 
 def open_film(results: Results) -> Film:

@@ -11,18 +11,17 @@ import scipy.sparse as sp
 import torch
 
 from hinormer.data.paths import row_means
+from hinormer.explain.inputs import own_inputs
 from hinormer.explain.layout import pca
 from hinormer.explain.node import Explanation
 from hinormer.explain.results import describe_nodes
-from hinormer.nn.layer import HeteroLayer
-from hinormer.nn.scores import SCORES
+from hinormer.nn.hinormer import HeteroLayer, Scores
 
 MOST_ROUNDS = 16
 _WHOLE_UP_TO = 60
 _MOST_TOKENS = 24
 _MOST_SMOOTHED = 30_000
 _MOST_POINTS = 400
-_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +83,12 @@ class Lesson:
     @cached_property
     def projected(self) -> np.ndarray:
         """[tokens, width]: Eq. 9."""
-        return self._in_context_order(self.model.tokens.own_inputs)
+        return self._in_context_order(lambda nodes: own_inputs(self.model, nodes))
 
     @property
     def encoded(self) -> np.ndarray:
         """[tokens, width]: after the structure encoder, as they enter the first layer."""
-        assert self.explanation.probe.tokens is not None
-        return self.explanation.probe.tokens[0].numpy()
+        return self.explanation.cache["hook_tokens"][0].numpy()
 
     @cached_property
     def smoothing(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -105,7 +103,7 @@ class Lesson:
             reached = np.setdiff1d(graph.adjacency[near].indices, near)
             near = np.union1d(near, np.random.default_rng(0).permutation(reached)[: _MOST_SMOOTHED - len(near)])
         mean = row_means(graph.adjacency[near][:, near] + sp.eye_array(len(near), dtype=bool, format="csr"))
-        h = self.model.tokens.own_inputs(near).numpy()
+        h = own_inputs(self.model, near).numpy()
         types, indices = graph.locate(near)
         rows = np.random.default_rng(0).permutation(np.flatnonzero(types == graph.target_type))[:_MOST_POINTS]
         rows = np.union1d(rows, np.searchsorted(near, self.numbers[0]))
@@ -121,20 +119,22 @@ class Lesson:
 
     def relation_encoding(self, steps: int) -> np.ndarray:
         """[tokens, types]: Eq. 12 after some of its steps. After none, it is each token's one-hot type."""
-        encoder = self.model.relation
+        encoder = self.model.network.relation
         if encoder is None or not steps:
             return np.eye(len(self.graph.node_types), dtype=np.float32)[self.graph.locate(self.numbers)[0]]
-        return self._in_context_order(lambda nodes: encoder(encoder.plan(nodes, _CPU, steps)))
+        return self._in_context_order(
+            lambda nodes: encoder(self.model.inputs_of(nodes, structure_hops=0, relation_hops=steps))
+        )
 
     @property
     def _last(self) -> HeteroLayer:
-        return cast(HeteroLayer, self.model.layers[-1])
+        return cast(HeteroLayer, self.model.network.layers[-1])
 
     @property
     def entering(self) -> np.ndarray:
         """[tokens, width], as they enter the last layer."""
-        layers = self.explanation.probe.layers
-        return layers[-2].output[0].numpy() if len(layers) > 1 else self.encoded
+        layers = self.explanation.cache.layers("output")
+        return layers[-2][0].numpy() if len(layers) > 1 else self.encoded
 
     def feature_scores(self, kind: str) -> np.ndarray:
         """[heads, queries, tokens] in the last layer. Other kinds than the run's own rearrange its weights."""
@@ -142,7 +142,7 @@ class Lesson:
         scores = own
         if kind != settings.attention:
             with torch.random.fork_rng([]):
-                scores = SCORES[kind](settings.hidden_dim, settings.heads).requires_grad_(False)
+                scores = Scores(kind, settings.hidden_dim, settings.heads).requires_grad_(False)
             trained = own.state_dict()
             vector = next((trained[key] for key in ("score", "key_score", "key_score.weight") if key in trained), None)
             for name, weight in scores.state_dict().items():
@@ -160,11 +160,11 @@ class Lesson:
     def readout(self, residual: bool = True, attention: bool = True) -> Readout:
         """Eq. 8, 5 and 14 for the target. With both on, these are the run's own logits."""
         own = torch.from_numpy(self.entering[0]) * residual
-        update = self.explanation.probe.layers[-1].update[0, 0] * attention
+        update = self.explanation.cache.layers("update")[-1][0, 0] * attention
         vectors = {"its own token": own, "what attention brings": update, "their sum": own + update}
         vectors["after layer norm"] = h = self._last.norm(own + update)
-        if self._last.feed_forward:
+        if self.model.settings.feed_forward:
             vectors["after feed-forward"] = h = self._last.feed_forward(h)
-        logits = self.model.classify(h[None])[0].numpy()
+        logits = self.model.network.classify(h[None])[0].numpy()
         table = pd.DataFrame(np.stack([vector.numpy() for vector in vectors.values()]), list(vectors))
         return Readout(table, logits, self.results.probabilities(logits))

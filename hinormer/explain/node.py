@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
+import torch
 
 from hinormer.data.cards import card
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain import sentences
 from hinormer.explain.base import BaseExplanation
-from hinormer.explain.contexts import logits_without, rollout
+from hinormer.explain.contexts import alone, logits_without, rollout
+from hinormer.explain.inputs import channel_names, without_channels
 from hinormer.explain.results import Results, describe_nodes
 from hinormer.explain.what_if import WhatIf
-from hinormer.loader.contexts import PADDING
-from hinormer.loader.path_features import feature_channel
-from hinormer.nn.probe import Probe
+from hinormer.loader.batch import ContextBatch, Nodes
+from hinormer.loader.metapath_features import feature_channel
+from hinormer.nn import ActivationCache, hooks
+from hinormer.nn.hinormer import Encoded
 
 TERMS = ("weight", "feature", "relation")
 
@@ -30,19 +32,15 @@ class Explanation(BaseExplanation):
     ) -> None:
         super().__init__(results, index)
         self.changes, self.model = what_if or WhatIf(), results.hinormer
-        sampled = self.model.contexts.nodes[index]
-        self.numbers = sampled[sampled != PADDING]
-        self._batch: Any = base._batch if base else self.model.batch(np.array([index]))
-        self._context: list[Tensor] = base._context if base else self._encode(None)
+        self._batch: ContextBatch = base._batch if base else alone(self.model.batch(np.array([index])).gathered(), 0)
+        self._tokens: Encoded = base._tokens if base else self._encode(self._batch.nodes)
+        self.numbers = self._batch.nodes.n_id[self._batch.context[0]].numpy()
         self.removed = self._removed()
 
-        changes = self.changes
-        self._probe = Probe(beta=changes.beta, temperature=changes.temperature, without_heads=changes.without_heads)
-        self.probe = probe = replace(self._probe.unused(), all_rows=True)
-        """The record of the forward pass."""
-        absent = self._context[0].new_tensor(self.removed[None]).bool()
-        self.logits = self.model.read(*(x[None] for x in self._context), absent=absent, probe=probe).logits[0].numpy()
-        self.terms = {term: np.stack([getattr(layer, term)[0].numpy() for layer in probe.layers]) for term in TERMS}
+        network, masked = self.model.network, replace(self._batch, key_padding_mask=torch.tensor(self.removed[None]))
+        with hooks(network, self.changes.hooks()), ActivationCache.of(network) as self.cache:
+            self.logits = self.model.read(masked, self._tokens, all_rows=True)[0].numpy()
+        self.terms = {term: self.cache.maps(term)[0].numpy() for term in TERMS}
         """Each [layers, heads, queries, tokens]. Over the remaining tokens, weight = softmax(feature + relation)."""
 
     def _repr_html_(self) -> str:
@@ -55,8 +53,15 @@ class Explanation(BaseExplanation):
         """The same node under the changes that `WhatIf` lists."""
         return Explanation(self.results, self.index, WhatIf(**changes), base=self)
 
-    def _encode(self, probe: Probe | None) -> list[Tensor]:
-        return [table[self._batch.rows[0, : len(self.numbers)]] for table in self.model.encode(self._batch, probe)]
+    def _encode(self, nodes: Nodes) -> Encoded:
+        return self.model.network.encode(nodes).at(self._batch.context)
+
+    def _margins(self, removals: np.ndarray, tokens: Encoded | None = None, **batch: Any) -> np.ndarray:
+        """[variants] under [variants, tokens] removals, and perhaps with other tokens or other parts of the batch."""
+        with hooks(self.model.network, self.changes.hooks()):
+            return self._margin(
+                logits_without(self.model, replace(self._batch, **batch), tokens or self._tokens, removals)
+            )
 
     def _removed(self) -> np.ndarray:
         changes, settings = self.changes, self.model.settings
@@ -133,7 +138,7 @@ class Explanation(BaseExplanation):
             **firsts, repeats=("hop", "size"), attention=("attention", "sum"), rollout=("rollout", "sum")
         )
         removals = np.vstack([self.removed, self.removed | (self.numbers == table.index.to_numpy()[:, None])])
-        margins = self._margin(logits_without(self.model, self._context, removals, self._probe))
+        margins = self._margins(removals)
         return (
             table.assign(effect=margins[0] - margins[1:]).set_index("position").sort_values("effect", ascending=False)
         )
@@ -141,25 +146,28 @@ class Explanation(BaseExplanation):
     @cached_property
     def margin_alone(self) -> float:
         """The margin with every neighbour removed: what reaches the target through its own token."""
-        alone = np.arange(len(self.numbers))[None] > 0
-        return float(self._margin(logits_without(self.model, self._context, alone, self._probe))[0])
+        return float(self._margins(np.arange(len(self.numbers))[None] > 0)[0])
 
     @cached_property
     def channels(self) -> pd.DataFrame:
         """How far the margin falls when one input is zeroed in every token, or a whole kind of input is."""
-        encoder = self.model.tokens
-        labels = encoder.labels.names if encoder.labels else []
-        features = [name for name in encoder.channel_names if name not in labels]
-        probes = {("one channel", name): Probe(without_channels=[name]) for name in (*features, *labels)}
-        if feature_channel(self.graph.target.node_type) in features:
-            probes["whole", "its own features"] = Probe(without_features_of=int(self.numbers[0]))
-        probes["whole", "all features and degrees"] = Probe(without_channels=features)
+        schema, own = self.model.loader.schema, feature_channel(self.graph.target.node_type)
+        features, labels = channel_names(schema.features), channel_names(schema.labels)
+        zeroed: dict[tuple[str, str], tuple[Any, ...]] = {
+            ("one channel", name): ([name],) for name in features + labels
+        }
+        if own in features:
+            zeroed["whole", "its own features"] = [own], int(self.numbers[0])
+        zeroed["whole", "all features and degrees"] = (features,)
         if labels:
-            probes["whole", "all neighbours' labels"] = Probe(without_channels=labels)
+            zeroed["whole", "all neighbours' labels"] = (labels,)
         rows = [("whole", "attention to its context", self.margin - self.margin_alone)]
-        for (kind, name), probe in probes.items():
-            logits = logits_without(self.model, self._encode(probe), self.removed[None], self._probe)
-            rows.append((kind, name, self.margin - float(self._margin(logits)[0])))
+        for (kind, name), which in zeroed.items():
+            tokens = self._encode(without_channels(self._batch.nodes, schema, *which))
+            rows.append((kind, name, self.margin - float(self._margins(self.removed[None], tokens)[0])))
+        if schema.edge_dim:
+            left = float(self._margins(self.removed[None], edge_attr=None)[0])
+            rows.append(("one channel", "values on the edges of its context", self.margin - left))
         table = pd.DataFrame(rows, columns=["kind", "input", "effect"])
         return table.sort_values(["kind", "effect"], ascending=False, ignore_index=True)
 

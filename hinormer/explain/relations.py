@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
 
 from hinormer.errors import SettingsError, unknown
-from hinormer.explain.contexts import affordable_sample, probed
+from hinormer.explain.contexts import activations, affordable_sample
 from hinormer.explain.results import Results
 from hinormer.loader.contexts import PADDING
 
@@ -91,13 +90,11 @@ def relations(results: Results, most_nodes: int = 1000) -> Relations:
     sums = {"bias": np.zeros(shape), "attention": np.zeros(shape), "pairs": np.zeros(shape[:1] + shape[3:])}
     queries, alive = np.zeros((groups, types)), np.zeros(types, bool)
     target_rows, spreads = [], []
-    for part, probe in probed(model, nodes, all_rows=True):
+    for part, cache in activations(model, nodes, all_rows=True):
         numbers = model.contexts.nodes[part]
         kind = (graph.locate(numbers)[0][..., None] == np.arange(types)).astype(np.float32)  # padding has no type
         member = np.c_[results.predicted[part], np.ones(len(part))]
-        relation, weight = (
-            torch.stack([getattr(r, term) for r in probe.layers], 1).numpy() for term in ("relation", "weight")
-        )
+        relation, weight = cache.maps("relation").numpy(), cache.maps("weight").numpy()
         present = (numbers != PADDING)[:, None, None, None]
         centred = relation - relation.mean(-1, where=present, keepdims=True)
         for name, maps in (("bias", centred), ("attention", weight)):
@@ -108,10 +105,10 @@ def relations(results: Results, most_nodes: int = 1000) -> Relations:
         target_rows.append(weight[:, :, :, 0])
         own = np.where(present[..., 0, :], centred[:, :, :, 0], 0)
         spreads.append(np.ptp(own, axis=-1).mean((1, 2)))
-        if probe.relations is not None:
-            alive |= (probe.relations != 0).any(0).any(0).numpy()
+        if settings.relation_encoder:
+            alive |= (cache["hook_relations"] != 0).any(0).any(0).numpy()
 
-    weights = model.relation.type_weight.numpy() if model.relation else np.empty((0, types))
+    weights = model.network.relation.type_weight.numpy() if model.network.relation else np.empty((0, types))
     spread = float(np.median(np.concatenate(spreads)))
     return Relations(
         graph.type_names,

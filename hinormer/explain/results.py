@@ -19,7 +19,7 @@ from hinormer.workspace.runs import RunFolder
 
 if TYPE_CHECKING:
     from hinormer.models.base import BaseModel
-    from hinormer.models.hinormer.model import HINormer
+    from hinormer.models.hinormer.model import ContextModel
 
 SPLITS = ("train", "validation", "test", "unlabelled")
 PICKS = ("correct", "confident errors", "uncertain", "at random")
@@ -43,7 +43,7 @@ class BaseResults:
         return self.run.spec.links is None and reads_contexts(self.run.spec.model)
 
     @property
-    def hinormer(self) -> "HINormer":
+    def hinormer(self) -> "ContextModel":
         """The model, for an analysis that looks into its tokens and layers."""
         if not reads_contexts(self.run.spec.model):
             raise RunError(
@@ -51,7 +51,7 @@ class BaseResults:
                 "context of tokens to look into. "
                 "Choose a run of hinormer."
             )
-        return cast("HINormer", self.model)
+        return cast("ContextModel", self.model)
 
     @cached_property
     def embeddings(self) -> np.ndarray:

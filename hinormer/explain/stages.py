@@ -8,7 +8,6 @@ import pandas as pd
 
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain.results import BaseResults, describe_nodes
-from hinormer.loader.contexts import PADDING
 
 MOST_POINTS = 5000
 
@@ -74,7 +73,7 @@ class Sample:
         graph, contexts = self.results.graph, self.results.hinormer.contexts.nodes[self._targets]
         numbers, firsts = np.unique(contexts, return_index=True)
         types = graph.locate(numbers)[0]
-        other = (numbers != PADDING) & (types != graph.target_type)
+        other = (types >= 0) & (types != graph.target_type)  # padding has no type
         rows, positions = np.divmod(
             firsts[other][stratified_sample(types[other], self.most - len(own))], contexts.shape[1]
         )
@@ -114,17 +113,17 @@ class Sample:
 
     @cached_property
     def _stages(self) -> np.ndarray:
-        from hinormer.explain.contexts import probed
+        from hinormer.explain.contexts import activations
+        from hinormer.explain.inputs import own_inputs
 
         model, (rows, positions) = self.results.hinormer, self._places
-        stages = np.empty((2 + len(model.layers), len(rows), model.settings.hidden_dim), np.float32)
+        stages = np.empty((2 + model.settings.layers, len(rows), model.settings.hidden_dim), np.float32)
         order = np.argsort(self.numbers)
-        stages[0, order] = model.tokens.own_inputs(self.numbers[order]).numpy()
+        stages[0, order] = own_inputs(model, self.numbers[order]).numpy()
         first = 0
-        for part, probe in probed(model, self._targets, all_rows=self.with_neighbours):
+        for part, cache in activations(model, self._targets, all_rows=self.with_neighbours):
             here = np.flatnonzero((rows >= first) & (rows < first + len(part)))
-            assert probe.tokens is not None
-            for stage, state in enumerate([probe.tokens, *(layer.output for layer in probe.layers)], 1):
+            for stage, state in enumerate([cache["hook_tokens"], *cache.layers("output")], 1):
                 stages[stage, here] = state.numpy()[rows[here] - first, positions[here]]
             first += len(part)
         return stages

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from hinormer.errors import SettingsError
 
@@ -25,3 +27,13 @@ class WhatIf:
             raise SettingsError(f"temperature must be 0.001 or more, not {self.temperature}.")
         if isinstance(self.without_types, str):
             object.__setattr__(self, "without_types", (self.without_types,))
+
+    def hooks(self) -> dict[str, Any]:
+        """What makes these changes inside `hinormer.nn.HINormer`. Tokens are removed by the batch's mask instead."""
+        found: dict[str, Any] = {"*hook_beta": lambda _: self.beta, "*hook_temperature": lambda _: self.temperature}
+        for layer in {layer for layer, _ in self.without_heads}:
+            found[f"layers.{layer}.hook_heads"] = partial(self._silenced, layer)
+        return found
+
+    def _silenced(self, layer: int, heads: Any) -> None:
+        heads[:, [head for own, head in self.without_heads if own == layer]] = 0

@@ -12,7 +12,7 @@ _COMPARISONS_PER_BLOCK = 1 << 24
 @dataclass(frozen=True, eq=False)
 class Contexts:
     nodes: np.ndarray
-    """[targets, size] node numbers, the target first, `PADDING` last."""
+    """[targets, size] global ids, the target first, `PADDING` last."""
     parents: np.ndarray
     """[targets, size]: the position of the token through which each was reached."""
 

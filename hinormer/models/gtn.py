@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hinormer.config import setting
-from hinormer.data.paths import TypePath, relations_of
+from hinormer.data.paths import Metapath, relations_of
 from hinormer.models.shared.messages import messages_into, receiving_types
 from hinormer.models.shared.settings import NetworkSettings
 from hinormer.models.shared.whole_graph import WholeGraphModel
@@ -80,14 +80,14 @@ class GTN(WholeGraphModel):
         """Each path's weight is the product of its steps', summed over the places where the identity can stand."""
         relations, totals = relations_of(self.graph), dict[str, float]()
         for channel, mixes in enumerate(self.mixes().flip(0).permute(2, 0, 1).tolist(), 1):
-            paths = {TypePath(self.graph.target_type): 1.0}
+            paths = {Metapath(self.graph.target_type): 1.0}
             for mix in mixes:
                 longer = {path: weight * mix[-1] for path, weight in paths.items()}
                 for (path, weight), (relation, share) in itertools.product(
                     paths.items(), zip(relations, mix, strict=False)
                 ):
                     if relation.start == path.end:
-                        extended = TypePath(path.start, (*path.steps, relation))
+                        extended = Metapath(path.start, (*path.steps, relation))
                         longer[extended] = longer.get(extended, 0) + weight * share
                 paths = dict(sorted(longer.items(), key=lambda pair: -pair[1])[:_PATHS_KEPT])
             whole = sum(paths.values()) * self.settings.channels

@@ -16,9 +16,8 @@ from torch import Tensor, nn
 from hinormer.config import SettingInfo, setting
 from hinormer.data.graph import Graph
 from hinormer.data.split import Labelled
-from hinormer.loader.contexts import Contexts
-from hinormer.loader.path_features import DEGREE, fit_bases, path_features, source_widths
-from hinormer.loader.path_labels import PathLabels, deal_views
+from hinormer.loader.metapath_features import DEGREE, MetapathFeatures
+from hinormer.loader.metapath_labels import MetapathLabels, deal_folds
 from hinormer.models.shared.settings import RATES, NetworkSettings
 from hinormer.models.shared.whole_graph import RowBatch, RowModel
 from hinormer.nn.ops import dropout
@@ -84,21 +83,18 @@ class SeHGNN(RowModel):
 
     def _inputs(self) -> dict[str, np.ndarray]:
         """[targets, columns] for each path."""
-        graph, own, artifacts, count = self.graph, self.settings, self.artifacts, len(self.graph.target_nodes)
+        graph, own, artifacts = self.graph, self.settings, self.artifacts
+        if "folds" not in artifacts:
+            artifacts["folds"] = deal_folds(graph.target, self.train_labels.nodes, np.random.default_rng(self.seed))
         stored = own.features == "stored"
-        informed = stored and (own.neighbour_labels or any(nodes.features is not None for nodes in graph.node_types))
-        widths = source_widths(graph, own.feature_dim, stored, spectral=not informed)
-        if "views" not in artifacts:
-            artifacts["views"] = deal_views(graph.target, self.train_labels.nodes, np.random.default_rng(self.seed))
-            artifacts |= {f"basis.{number}": basis for number, basis in fit_bases(graph, widths, stored).items()}
-        bases = {number: artifacts[f"basis.{number}"] for number in widths}
-        tables = [path_features(graph, bases, stored, own.hops, own.path_budget)[graph.target_type]]
+        features = MetapathFeatures(own.feature_dim, own.hops, own.path_budget, stored, own.neighbour_labels, False)
+        tables = [features.transform(graph, features.fit(graph, artifacts))[graph.target_type]]
         if own.neighbour_labels:
-            alone = Contexts(
-                graph.offsets[graph.target_type] + np.arange(count)[:, None], np.zeros((count, 1), np.int16)
+            alone = graph.global_ids(graph.target_type)[:, None]
+            labels = MetapathLabels(own.label_hops, own.path_budget, edge_values=False)
+            tables.append(
+                labels.fit_transform(graph, self.train_labels, artifacts["folds"], alone).channels[graph.target_type]
             )
-            labels = PathLabels(graph, self.train_labels, artifacts["views"], alone, own.label_hops, own.path_budget)
-            tables.append(labels.channels[graph.target_type])
         found = {name: table.columns(number) for table in tables for number, name in enumerate(table.names)}
         # A node's own label is always hidden, and degree is not one of SeHGNN's inputs.
         useless = (DEGREE, f"labels of {graph.target.node_type}")

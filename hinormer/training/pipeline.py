@@ -69,7 +69,7 @@ def _assemble(run: RunFolder, device: torch.device) -> tuple[Task, BaseModel]:
     """The run's model before training. What is drawn or fitted for it is stored the first time, and read after that."""
     spec, graph = run.spec, open_graph(run.spec.data_hash)
     stored = run.artifacts_file.exists() or run.weights_file.exists()
-    artifacts = files.read_arrays(run.artifacts_file) if stored else {}
+    artifacts = run.arrays(run.artifacts_file) if stored else {}
     task = Links(graph, spec.links, artifacts) if spec.links else Classes(graph, spec.seed, artifacts)
     settings = find_method(spec.model).settings(**spec.settings)
     model = build_model(task.graph, task.train, spec.model, settings, spec.seed, device, artifacts)
@@ -81,7 +81,7 @@ def _assemble(run: RunFolder, device: torch.device) -> tuple[Task, BaseModel]:
 def open_model(run: RunFolder) -> BaseModel:
     """The run's model with its best weights, on the CPU, wherever it was trained."""
     _, model = _assemble(run, torch.device("cpu"))
-    model.load_state_dict({name: torch.from_numpy(a) for name, a in files.read_arrays(run.weights_file).items()})
+    model.load_state_dict({name: torch.from_numpy(a) for name, a in run.arrays(run.weights_file).items()})
     return model.eval().requires_grad_(False)
 
 
@@ -126,7 +126,7 @@ def _train(run: RunFolder, device: torch.device, on_epoch: OnEpoch | None, pause
     task, model = _assemble(run, device)
     trainer = task.trainer(model)
     with suppress(DataError):  # without a checkpoint that can be read, it starts over, to the same result
-        trainer.restore(files.read_arrays(run.checkpoint_file))
+        trainer.restore(run.arrays(run.checkpoint_file))
     run.set_state(Status.RUNNING, "Training")
     saved = time.monotonic()
     try:

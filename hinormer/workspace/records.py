@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from hinormer.config import NO_LINKS
 from hinormer.errors import SettingsError, unknown
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CPU = "CPU"
 HOST = "host"
 """The owner of everything that no visitor of a shared app started."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hinormer.errors import RunError
-from hinormer.workspace import files
+from hinormer.workspace import files, migrations
 from hinormer.workspace.folders import JobFolder
 from hinormer.workspace.records import FORMAT_VERSION, Epoch, Spec, Status
 
@@ -40,6 +40,10 @@ class RunFolder(JobFolder):
     def set_spec(self, spec: Spec) -> None:
         files.write_json(self.record_file, asdict(spec))
         self.spec = spec
+
+    def arrays(self, path: Path) -> files.Arrays:
+        """The artifacts, the weights or the checkpoint, whichever release wrote them."""
+        return migrations.upgrade(files.read_arrays(path), self.spec)
 
     @property
     def created_at(self) -> str:

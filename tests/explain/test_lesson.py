@@ -17,7 +17,7 @@ def taught():
 
 def test_the_steps_lead_to_the_runs_own_logits(taught):
     lesson, graph = Lesson(taught.explain("Lasagne")), taught.graph
-    weights = {name: tensor.numpy() for name, tensor in taught.results.model.state_dict().items()}
+    weights = {name: tensor.numpy() for name, tensor in taught.results.model.network.state_dict().items()}
 
     def linear(name, x):
         return x @ weights[f"{name}.weight"].T + weights.get(f"{name}.bias", 0)
@@ -32,13 +32,13 @@ def test_the_steps_lead_to_the_runs_own_logits(taught):
 
     # 3: Eq. 9.
     inputs = [np.eye(len(own)) if own.features is None else own.features for own in graph.node_types]
-    h = np.vstack([np.c_[x, np.ones(len(x))] @ weights[f"tokens.structure.project.{n}"] for n, x in enumerate(inputs)])
+    h = np.vstack([np.c_[x, np.ones(len(x))] @ weights[f"structure.weights.{n}"] for n, x in enumerate(inputs)])
     assert lesson.features(0).tolist() == [0, 2, 2]
     assert lesson.projected == pytest.approx(h[context], abs=1e-5)
 
     # 4: Eq. 10, and Eq. 11 with self-loops.
     mean = links / links.sum(1, keepdims=True)
-    encoded = np.maximum(linear("tokens.structure.steps.0.linear", np.c_[h, mean @ h]), 0)[context]
+    encoded = np.maximum(linear("structure.steps.0.linear", np.c_[h, mean @ h]), 0)[context]
     assert lesson.encoded == pytest.approx(encoded, abs=1e-5)
     looped = links + np.eye(len(links))
     smooth = (np.linalg.matrix_power(looped / looped.sum(1, keepdims=True), 3) @ h)[:18]

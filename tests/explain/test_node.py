@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 import hinormer as hn
 from hinormer.explain.contexts import rollout
 from hinormer.explain.sentences import what_remains
-from hinormer.nn import layer
+from hinormer.nn import hinormer as module
 from hinormer.training.loop import infer
 
 
@@ -27,8 +27,8 @@ def test_the_terms_give_the_weights_that_the_model_used(small, train, monkeypatc
     terms, count = explanation.terms, len(explanation.tokens)
     np.testing.assert_allclose(softmax(terms["feature"] + terms["relation"], -1), terms["weight"], atol=1e-5)
 
-    # The weights of an ordinary pass, with no probe, caught on their way to the values.
-    monkeypatch.setattr(layer, "dropout", lambda x, rate, training: (x.ndim == 4 and used.append(x[5].numpy()), x)[1])
+    # The weights of an ordinary pass, with no hook, caught on their way to the values.
+    monkeypatch.setattr(module, "dropout", lambda x, rate, training: (x.ndim == 4 and used.append(x[5].numpy()), x)[1])
     infer(run.results.model, np.arange(20))
     monkeypatch.undo()
     assert len(used) == 3
@@ -89,14 +89,14 @@ def test_channel_effects_equal_running_on_a_graph_with_those_features_zeroed(sma
     for name, rows in {"its own features": 3, "features of dish": slice(None)}.items():
         features = small.node_types[0].features.copy()
         features[rows] = 0
-        model.tokens.structure.features[0] = features
+        model.loader.inputs.raw[0] = features
         logits = infer(model, np.array([3]))[0][0]
         margin = logits[explanation.focus].item() - logits[~explanation.focus].max()
         assert explanation.margin - margin == pytest.approx(effects[name], abs=1e-6)
         assert effects[name] != 0
 
 
-def test_the_defaults_channels_name_every_type_path(run):
+def test_the_defaults_channels_name_every_metapath(run):
     channels = run.explain(3).channels.set_index("input")["effect"]
     named = [
         "its own features",

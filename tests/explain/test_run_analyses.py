@@ -43,7 +43,7 @@ def test_types_that_never_meet_are_blank(awkward, train):
 
 def test_a_dead_relation_encoder_and_identical_rows_are_pointed_out(small, train):
     run = train(small, preset="paper")
-    run.results.model.relation.steps[-1].bias.fill_(-100)
+    run.results.model.network.relation.steps[-1].bias.fill_(-100)
     found = run.relations()
     assert (found.spread, found.matrix().abs().max().max()) == (0, 0)
     assert [note[:28] for note in found.notes] == ["The relation encoder has die", "Every row of the feature ter"]

@@ -8,9 +8,8 @@ import scipy.sparse as sp
 from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 from hinormer.data.paths import average_along, list_paths, relations_of
 from hinormer.data.split import Labelled
-from hinormer.loader import path_labels
-from hinormer.loader.contexts import Contexts
-from hinormer.loader.path_features import _leading_directions, fit_bases, path_features
+from hinormer.loader import metapath_labels
+from hinormer.loader.metapath_features import MetapathFeatures, _leading_directions
 
 
 def test_missing_reverses_are_added_and_stored_ones_count_once(small):
@@ -62,7 +61,8 @@ def test_the_units_of_a_feature_do_not_matter(small):
                 *small.node_types[1:],
             ],
         )
-        return path_features(graph, fit_bases(graph, {0: 6}, True), True, 2, 8)[0].values
+        features = MetapathFeatures(width=6, hops=2, budget=8, stored=True, with_labels=True)
+        return features.transform(graph, features.fit(graph, {}))[0].values
 
     np.testing.assert_allclose(table(np.array([1e6, 1, 1e-4, 1, 1, 1])), table(1), atol=5e-3)
 
@@ -70,7 +70,7 @@ def test_the_units_of_a_feature_do_not_matter(small):
 @pytest.mark.parametrize("values_per_pass", [1, 1 << 23])
 def test_label_channels_follow_their_formula(monkeypatch, values_per_pass):
     """Items 0, 1 and 2 share one tag, and 3 has another. Items 0, 1 and 3 are labelled, each in its own fold."""
-    monkeypatch.setattr(path_labels, "_VALUES_PER_PASS", values_per_pass)
+    monkeypatch.setattr(metapath_labels, "_VALUES_PER_PASS", values_per_pass)
     labels = np.array([[1, 0], [1, 0], [0, 0], [0, 1]], bool)
     train = np.array([0, 1, 3])
     edges = EdgeType("item", "has", "tag", np.array([[0, 1, 2, 3], [0, 0, 0, 1]]))
@@ -80,11 +80,10 @@ def test_label_channels_follow_their_formula(monkeypatch, values_per_pass):
         [edges],
         Target("item", "ab", labels, False, train, train[:0]),
     )
-    views, nodes = np.array([0, 1, path_labels.FOLDS, 2]), np.arange(4)
-    table = path_labels.PathLabels(
-        graph, Labelled(train, labels[train]), views, Contexts(nodes[:, None], nodes[:, None] * 0), 2, 8
-    )
-    own, shared = (table.channels[0].columns(channel)[table.rows(nodes, views)[0]] for channel in (0, 1))
+    folds, nodes = np.array([0, 1, metapath_labels.NO_FOLD, 2]), np.arange(4)
+    transform = metapath_labels.MetapathLabels(hops=2, budget=8)
+    table = transform.fit_transform(graph, Labelled(train, labels[train]), folds, nodes[:, None])
+    own, shared = (table.channels[0].columns(channel)[table.rows(nodes, folds)[0]] for channel in (0, 1))
 
     assert (own[:, :2] == 0).all()
     # Item 2 sees all three labels, whose mean is (2/3, 1/3); 3 of 4 items are labelled.

@@ -12,8 +12,7 @@ import torch.nn.functional as F
 from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.settings import HINormerSettings
-from hinormer.nn import ops
-from hinormer.nn.probe import Probe
+from hinormer.nn import ActivationCache, ops
 from hinormer.training.pipeline import build_model
 
 GOLDEN = np.load(Path(__file__).parents[1] / "golden.npz")
@@ -37,9 +36,10 @@ def golden_graph():
 
 def theirs(kind, name):
     """The golden weight or gradient for one of our parameters."""
-    if match := re.fullmatch(r"tokens.structure.project.(\d)", name):
+    name = name.removeprefix("network.")
+    if match := re.fullmatch(r"structure.weights.(\d)", name):
         return np.vstack([GOLDEN[f"{kind}.project.{match[1]}.weight"].T, GOLDEN[f"{kind}.project.{match[1]}.bias"]])
-    renames = {"tokens.structure.steps": "structure", "relation.steps": "relation", "layers": "attention"}
+    renames = {"structure.steps": "structure", "relation.steps": "relation", "layers": "attention"}
     for old, new in (renames | {"relation.type_weight": "type_weight", ".linear": "", ".scores": ""}).items():
         name = name.replace(old, new)
     return GOLDEN[f"{kind}.{name}"]
@@ -57,7 +57,7 @@ def model(request, monkeypatch):
     overrides |= {"context_size": given["context"], "hidden_dim": given["width"]}
     overrides |= {"structure_hops": given["hops"], "relation_hops": given["hops"]}
     settings = HINormerSettings.resolve("paper", "golden", overrides)
-    artifacts = {"contexts": GOLDEN["contexts"], "parents": np.zeros_like(GOLDEN["contexts"]), "views": TARGETS * 0}
+    artifacts = {"contexts": GOLDEN["contexts"], "parents": np.zeros_like(GOLDEN["contexts"]), "folds": TARGETS * 0}
     model = build_model(golden_graph(), TARGETS, "hinormer", settings, 0, torch.device("cpu"), artifacts)
     model.load_state_dict({name: torch.from_numpy(theirs("weight", name)) for name in model.state_dict()})
     return model.eval()
@@ -72,17 +72,23 @@ def test_logits(model):
 
 
 def test_attention_and_relation_encodings(model):
-    batch, probe = model.batch(TARGETS), Probe(all_rows=True)
-    output = model.read(*(table[batch.rows] for table in model.encode(batch)), absent=batch.absent, probe=probe)
-    assert_close(torch.stack([layer.weight for layer in probe.layers]), GOLDEN["attention"])
-    assert_close(probe.relations, GOLDEN["relation_encoding"][GOLDEN["contexts"]])
-    assert_close(output.logits, GOLDEN["logits"])
+    with ActivationCache.of(model.network) as cache:
+        logits = model.network(model.loader.batch(TARGETS), all_rows=True)
+    assert_close(torch.stack(cache.layers("weight")), GOLDEN["attention"])
+    assert_close(cache["hook_relations"], GOLDEN["relation_encoding"][GOLDEN["contexts"]])
+    assert_close(logits, GOLDEN["logits"])
 
 
 def test_gradients(model):
     (batch,) = model.training_batches(TARGETS)
     labels = torch.from_numpy(GOLDEN["labels"][batch.nodes])
     model.backward(batch, lambda logits, rows: F.cross_entropy(logits, labels[rows], reduction="none") / len(labels))
+    for name, parameter in model.named_parameters():
+        assert_close(parameter.grad, theirs("gradient", name), name)
+
+
+def test_gradients_in_a_plain_loop(model):
+    F.cross_entropy(model.network(model.loader.batch(TARGETS)), torch.from_numpy(GOLDEN["labels"])).backward()
     for name, parameter in model.named_parameters():
         assert_close(parameter.grad, theirs("gradient", name), name)
 

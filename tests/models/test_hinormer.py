@@ -81,8 +81,9 @@ def test_a_training_nodes_own_label_changes_no_token_of_its_context(request, gra
         model = untrained(graph, batch_size=25, **settings)
         return {
             n: x
-            for b in model.training_batches(train)
-            for n, x in zip(b.nodes, model.encode(b)[0][b.rows], strict=True)
+            for batch in model.training_batches(train)
+            for chunk, tokens in model.chunks(batch)
+            for n, x in zip(chunk.input_id.tolist(), tokens.h, strict=True)
         }
 
     before = tokens(graph)
@@ -102,11 +103,13 @@ def test_validation_labels_are_no_input(small):
 @pytest.mark.parametrize("attention", ["gatv2", "dot"])
 def test_the_vote_loss_is_the_mean_over_each_targets_real_neighbours(awkward, attention):
     model = untrained(awkward, attention=attention, vote_loss=2, context_depth=1, context_size=20)
-    batch, first = model.batch(np.array([0, 6, 7])), model.layers[0]
-    tokens = model.encode(batch)[0][batch.rows]
-    votes = model.predict(first.out(getattr(first.scores, "value", first.scores.key)(tokens))).square().sum(-1)
+    batch, first = model.batch(np.array([0, 6, 7])), model.network.layers[0]
+    ((chunk, (tokens, _)),) = model.chunks(batch)
+    votes = model.network.predict(first.out((first.scores.value or first.scores.key)(tokens))).square().sum(-1)
     plain = model(batch).logits.square().sum()
-    expected = plain + 2 * sum(votes[row, 1:][~batch.absent[row, 1:]].mean() for row in (1, 2))  # 0 is isolated
+    expected = plain + 2 * sum(
+        votes[row, 1:][~chunk.key_padding_mask[row, 1:]].mean() for row in (1, 2)
+    )  # 0 is isolated
     gradients = torch.autograd.grad(expected, list(model.parameters()))
     torch.testing.assert_close(model.backward(batch, lambda logits, rows: logits.square().sum(-1)), plain)
     torch.testing.assert_close([p.grad for p in model.parameters()], list(gradients), atol=1e-4, rtol=1e-4)

@@ -63,7 +63,7 @@ def test_no_name_in_it_chooses_a_path_or_replaces_a_run(exported, home, tmp_path
     ("change", "message"),
     [
         (edit("hinormer-run.json", format_version=2), "changed.zip has format version 2.*Upgrade"),
-        (edit("spec.json", format_version=2), "format version 2.*Upgrade"),
+        (edit("spec.json", format_version=3), "format version 3.*Upgrade"),
         (edit("hinormer-run.json", id="../x"), "not an exported run"),
         (edit("spec.json", overrides={"x); print(1) #": 1}), "not an exported run"),
         (edit("spec.json", seed="![](x)"), "not an exported run"),

@@ -23,8 +23,8 @@ from hinormer.errors import UnfitError
 from hinormer.models.embeddings.shared.base import Embedding, EmbeddingSettings
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
 from hinormer.models.embeddings.shared.skip_gram import pair_loss
+from hinormer.models.shared.inputs import InputProjection
 from hinormer.nn.ops import Linear, SparseMatrix
-from hinormer.nn.structure import StructureEncoder, scaled
 
 _CONTEXT_DIM = 16
 
@@ -49,8 +49,7 @@ class NSHE(Embedding):
     def build(self) -> None:
         graph, width = self.graph, self.settings.hidden_dim
         self.tree = schema_tree(graph, graph.target_type, len(graph.node_types))
-        self.project = StructureEncoder(graph, "none", self.settings.features, width, 0, 0)
-        self.project.features = [scaled(x, 1) for x in self.project.features]
+        self.project = InputProjection(graph, self.settings.features, width, 1)
         self.layers = nn.ModuleList(Linear(width, width) for _ in range(self.settings.layers))
         self.encode = nn.ModuleList(nn.Linear(width, _CONTEXT_DIM) for _ in self.tree)
         read = width + _CONTEXT_DIM * (len(self.tree) - 1)
@@ -65,9 +64,7 @@ class NSHE(Embedding):
     def everyone(self) -> Tensor:
         """[nodes, width]."""
         graph = self.graph
-        h = self.project.projected(
-            self.placed("inputs", lambda on: self.project.plan(np.arange(graph.node_count), on, False))
-        )
+        h = self.project(self.placed("inputs", self.project.inputs))
         mean = self.placed(
             "mean",
             lambda on: SparseMatrix(row_means(graph.adjacency + sp.eye_array(graph.node_count, format="csr")), on),

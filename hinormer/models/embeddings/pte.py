@@ -13,11 +13,11 @@ from torch import Tensor
 
 from hinormer.config import setting
 from hinormer.data.walks import DEAD_END
+from hinormer.loader.neighbourhood import weighted_adjacency
 from hinormer.models.embeddings.shared.base import EmbeddingSettings
 from hinormer.models.embeddings.shared.by_relation import RelationEmbedding
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
 from hinormer.models.embeddings.shared.skip_gram import pair_loss
-from hinormer.nn.neighbourhood import weighted_adjacency
 from hinormer.nn.ops import SparseMatrix
 
 

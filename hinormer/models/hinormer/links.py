@@ -7,7 +7,9 @@ Each step hides some of a source's links from its context, and raises their soft
 what it will be asked: to find links that the context does not show.
 """
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,11 +19,12 @@ from torch import Tensor, nn
 from hinormer.data.graph import Graph
 from hinormer.data.links import link_matrix, named_relations
 from hinormer.data.split import Labelled
+from hinormer.loader import ContextBatch
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
-from hinormer.models.hinormer.model import ContextBatch, HINormer
+from hinormer.models.hinormer.model import ContextModel
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.models.self_supervised import SelfSupervised, link_ends
-from hinormer.nn.probe import Probe
+from hinormer.nn.hinormer import Encoded, HINormer
 from hinormer.workspace.files import Arrays
 
 _POOL = 2048
@@ -29,7 +32,7 @@ _BLOCK = 1 << 15
 _MOST_PAIRS = 1 << 29
 
 
-class LinkHINormer(HINormer, SelfSupervised):
+class LinkModel(ContextModel, SelfSupervised):
     def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, artifacts: Arrays) -> None:
         super().__init__(graph, train, settings, seed, artifacts)
         self.destination = link_ends(graph, settings)[1]
@@ -37,26 +40,19 @@ class LinkHINormer(HINormer, SelfSupervised):
         links = link_matrix(graph, named_relations(graph)[settings.links])
         self.links = links[graph.global_ids(graph.target_type)]
         """[sources, nodes]."""
-        self.identity = nn.Parameter(torch.zeros(graph.node_count, settings.hidden_dim))
         self.bias = nn.Parameter(torch.from_numpy(np.log1p(self.links.sum(0), dtype=np.float32)))
 
-    def classify(self, vectors: Tensor) -> Tensor:
+    def build(self, config: dict[str, Any]) -> HINormer:
+        return HINormer(self.loader.schema, self.settings.hidden_dim, **config)
+
+    def read(self, batch: ContextBatch, tokens: Encoded | None = None, all_rows: bool = False) -> Tensor:
         """The source's side of the score."""
-        return self.predict(vectors) * self.settings.hidden_dim**-0.5
-
-    def encode(self, batch: ContextBatch, probe: Probe | None = None) -> list[Tensor]:
-        tokens, *relations = super().encode(batch, probe)
-        return [self._with_identity(tokens, batch.tokens.nodes), *relations]
-
-    def _with_identity(self, tokens: Tensor, nodes: np.ndarray) -> Tensor:
-        return tokens + self.settings.identity_gain * F.embedding(
-            torch.from_numpy(nodes).to(self.device), self.identity
-        )
+        return super().read(batch, tokens, all_rows) * self.settings.hidden_dim**-0.5
 
     def tokens_of(self, nodes: np.ndarray) -> Tensor:
-        """[nodes, width], for sorted numbers."""
+        """[nodes, width], for sorted global ids."""
         blocks = np.array_split(nodes, 1 + len(nodes) // _BLOCK)
-        return torch.cat([self._with_identity(self.tokens(self.tokens.plan(b, None, self.device)), b) for b in blocks])
+        return torch.cat([self.network.structure(self.inputs_of(block, relation_hops=0)) for block in blocks])
 
     def steps(self) -> int:
         return self.settings.steps_per_epoch(len(self._linked))
@@ -73,7 +69,7 @@ class LinkHINormer(HINormer, SelfSupervised):
         sources = rng.choice(self._linked, -(-len(self._linked) // self.steps()), replace=False)
         rows, ends = self.links[sources].nonzero()
         hidden = rng.random(len(rows)) < self.settings.hidden_links
-        rows, ends, batch, on = rows[hidden], ends[hidden], self.batch(sources), self.device
+        rows, ends, batch, on = rows[hidden], ends[hidden], self.batch(sources).gathered(), self.device
         count = self.graph.node_count
         masked = np.isin(
             np.arange(len(sources))[:, None] * count + self.contexts.nodes[sources],
@@ -83,8 +79,7 @@ class LinkHINormer(HINormer, SelfSupervised):
         parents, everyone = self.contexts.parents[sources], np.arange(len(sources))
         for position in range(1, masked.shape[1]):
             masked[:, position] |= masked[everyone, parents[:, position]]
-        absent = torch.from_numpy(masked).to(on) | (False if batch.absent is None else batch.absent)
-        read = self.read(*(F.embedding(batch.rows, table) for table in self.encode(batch)), absent=absent).logits
+        read = self.read(replace(batch, key_padding_mask=batch.key_padding_mask | torch.from_numpy(masked).to(on)))
 
         drawn = self.sampler.draw(rng, _POOL)[0]
         nodes, places = np.unique(np.r_[ends, self.destinations[drawn]], return_inverse=True)

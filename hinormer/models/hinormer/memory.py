@@ -1,10 +1,9 @@
 """How much HINormer works on at a time, and an estimate of its peak memory from sizes alone."""
 
 from hinormer.data.graph import Graph
-from hinormer.data.paths import paths_by_type
-from hinormer.loader.path_labels import VIEWS, label_paths
+from hinormer.loader.metapath_labels import FOLD_IDS
+from hinormer.loader.options import LoaderOptions
 from hinormer.models.hinormer.settings import HINormerSettings
-from hinormer.models.hinormer.tokens import feature_widths
 
 _FLOAT, _HALF = 4, 2
 _VALUES_PER_CPU_CHUNK = 1 << 20
@@ -37,8 +36,8 @@ def estimate(graph: Graph, settings: HINormerSettings) -> dict[str, int]:
     width, size, nodes = settings.hidden_dim, settings.context_size, graph.node_count
     counts, targets, train = [len(own) for own in graph.node_types], len(graph.target_nodes), len(graph.target.train)
     train = targets if settings.task else train
-    steps = settings.steps_per_epoch(train)
-    rows = min(train // steps * size, nodes * (VIEWS if settings.neighbour_labels else 1))
+    steps, options = settings.steps_per_epoch(train), LoaderOptions(**settings.of(LoaderOptions))
+    rows = min(train // steps * size, nodes * (FOLD_IDS if settings.neighbour_labels else 1))
     chunk = max(_VALUES_PER_CPU_CHUNK, values_per_target(settings))
     # Explaining a node asks for every row of its map, which training may not.
     transformer = max(8 * chunk * settings.layers, 2 * values_per_target(settings, all_rows=True))
@@ -50,8 +49,7 @@ def estimate(graph: Graph, settings: HINormerSettings) -> dict[str, int]:
         "hidden_dim": _FLOAT * (2 * targets * width + 6 * 4 * settings.layers * width**2),
     }
     if settings.structure_encoder == "paths":
-        widths = feature_widths(graph, settings)
-        paths = paths_by_type(graph, widths, settings.structure_hops, settings.path_budget)
+        widths, paths = options.feature_transform(graph).widths(graph), options.feature_transform(graph).paths(graph)
         columns = [sum(widths[path.end] for path in own) for own in paths]
         values = sum(count * own for count, own in zip(counts, columns, strict=True))
         needs["path_budget or feature_dim"] = _HALF * values + 3 * _FLOAT * max(counts) * max(
@@ -75,9 +73,9 @@ def estimate(graph: Graph, settings: HINormerSettings) -> dict[str, int]:
         )
     if settings.neighbour_labels:
         columns_per_path = graph.target.width + 1
-        paths = label_paths(graph, settings.label_hops, settings.path_budget)
+        paths = options.label_transform().paths(graph)
         # A row for each node, and one more for each time that a fold's contexts hold it.
-        pairs = [min(count * VIEWS, count + train * size * count // nodes) for count in counts]
+        pairs = [min(count * FOLD_IDS, count + train * size * count // nodes) for count in counts]
         values = sum(own * len(listed) for own, listed in zip(pairs, paths, strict=True))
         needs["path_budget, or turn neighbour_labels off"] = columns_per_path * (
             _HALF * values + 6 * _FLOAT * max(counts)

@@ -1,213 +1,119 @@
-"""HINormer: Representation Learning on Heterogeneous Information Networks with Graph Transformer.
+"""`hinormer.nn.HINormer` and its `ContextLoader`, joined as the pipeline asks of a model, and run in chunks.
 
-Qiheng Mao, Zemin Liu, Chenghao Liu and Jianling Sun, WWW 2023. docs/model.md lists every departure from the paper.
+Chunks keep a CPU's working set in its cache, and any device's memory bounded, however large a batch is.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from hinormer.data.attach import Attached, copied_rows
+from hinormer.data.attach import Attached
 from hinormer.data.graph import Graph
 from hinormer.data.split import Labelled
-from hinormer.loader.contexts import PADDING, Contexts, sample_contexts
-from hinormer.loader.path_labels import FOLDS, VIEWS, deal_views
+from hinormer.loader import ContextBatch, ContextLoader
+from hinormer.loader.batch import Nodes
+from hinormer.loader.node_inputs import Rows
+from hinormer.loader.options import LoaderOptions
 from hinormer.models.base import BaseModel, Batch, Output, PartialLoss
 from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.settings import HINormerSettings
-from hinormer.models.hinormer.tokens import TokenEncoder, TokenPlan, feature_widths
-from hinormer.nn.layer import HeteroLayer
-from hinormer.nn.probe import Probe
-from hinormer.nn.relation import RelationEncoder, RelationPlan
+from hinormer.nn import ActivationCache, Config, HINormer
+from hinormer.nn.hinormer import Encoded
 from hinormer.workspace.files import Arrays
 
 
 @dataclass(frozen=True, eq=False)
-class ContextBatch(Batch):
-    """A node that several contexts share is encoded once, as one row of a table."""
+class PlannedBatch(Batch):
+    plan: ContextBatch
+    """On the device. It is kept for every epoch, so its wide inputs are copied out only when they are used."""
 
-    rows: Tensor
-    """[targets, context]: each token's row in the table."""
-    absent: Tensor | None
-    """[targets, context]: true at padding. None where there is none."""
-    tokens: TokenPlan
-    relations: RelationPlan | None
+    def gathered(self) -> ContextBatch:
+        return self.plan.map(Rows.gather, Rows)
 
 
-def _sample(
-    graph: Graph, targets: np.ndarray, settings: HINormerSettings, order: np.random.Generator | np.ndarray
-) -> Contexts:
-    shape = settings.context_size, settings.context_depth, settings.context_fanout, settings.context_repeats
-    return sample_contexts(graph.adjacency, graph.offsets[graph.target_type] + targets, *shape, order)
+def _criterion(loss: PartialLoss, part: slice, count: int, output: Tensor, blank: object) -> Tensor:
+    """The loop holds the labels of a part's `count` targets. Votes come as several outputs for each."""
+    return loss(output.unflatten(0, (-1, count)).squeeze(0), part)
 
 
-class HINormer(BaseModel):
+class ContextModel(BaseModel):
     settings: HINormerSettings
 
     def __init__(self, graph: Graph, train: Labelled, settings: HINormerSettings, seed: int, artifacts: Arrays) -> None:
         super().__init__(graph, train, settings, seed, artifacts)
-        if "contexts" not in artifacts:
-            rng = np.random.default_rng(seed)
-            sampled = _sample(graph, np.arange(len(graph.target_nodes)), settings, rng)
-            artifacts |= {
-                "contexts": sampled.nodes,
-                "parents": sampled.parents,
-                "views": deal_views(graph.target, train.nodes, rng),
-            }
-        self.contexts, self.views = Contexts(artifacts["contexts"], artifacts["parents"]), artifacts["views"]
+        input_nodes, options = (graph.target.node_type, train.nodes), settings.of(LoaderOptions)
+        self.loader = ContextLoader(graph, input_nodes, seed=seed, train_labels=train, artifacts=artifacts, **options)
+        self.contexts = self.loader.contexts
+        self.network = self.build(settings.of(Config))
 
-        self.tokens = TokenEncoder(graph, train, settings, self.contexts, artifacts)
-        self.relation: RelationEncoder | None = None
-        if settings.relation_encoder:
-            self.relation = RelationEncoder(graph, settings.relation_hops, settings.relation_residual)
-        width, types = settings.hidden_dim, len(graph.node_types) if self.relation else 0
-        self.layers = nn.ModuleList(
-            HeteroLayer(
-                settings.attention,
-                width,
-                settings.heads,
-                types,
-                settings.beta,
-                settings.temperature,
-                settings.dropout,
-                settings.feed_forward,
-            )
-            for _ in range(settings.layers)
-        )
-        self.predict = nn.Linear(width, width if settings.task else self.out_channels)
+    def build(self, config: dict[str, Any]) -> HINormer:
+        return HINormer(self.loader.schema, self.out_channels, **config | {"identity_gain": None})
 
-    @classmethod
-    def variant(cls, settings: HINormerSettings) -> type[BaseModel]:
-        from hinormer.models.hinormer.links import LinkHINormer
+    def batch(self, nodes: np.ndarray) -> PlannedBatch:
+        return PlannedBatch(nodes, self.loader.plan(nodes).to(self.device))
 
-        return LinkHINormer if settings.task else cls
+    def inputs_of(self, n_id: np.ndarray, **hops: Any) -> Nodes:
+        """Of sorted global ids, outside any context."""
+        return self.loader.inputs.plan(n_id, **hops).to(self.device).map(Rows.gather, Rows)
 
-    # The model
-
-    def encode(self, batch: ContextBatch, probe: Probe | None = None) -> list[Tensor]:
-        """The batch's tables: tokens [rows, width] (Sect. 4.2) and, if on, relation encodings [rows, types] (4.3)."""
-        tokens = self.tokens(batch.tokens, probe)
-        return [tokens, self.relation(batch.relations)] if self.relation else [tokens]
-
-    def read(
-        self, tokens: Tensor, relations: Tensor | None = None, *, absent: Tensor | None, probe: Probe | None = None
-    ) -> Output:
-        """Run the Transformer over contexts [targets, context, width], and classify each first token (Eq. 5, 14)."""
-        if self.training and self.settings.target_dropout and tokens.shape[1] > 1:
-            shown = tokens.new_ones(*tokens.shape[:2], 1)
-            shown[:, 0].bernoulli_(1 - self.settings.target_dropout)
-            tokens = tokens * shown
-        if probe:
-            probe.tokens, probe.relations = tokens, relations
-        for layer in self.layers:
-            only_target = layer is self.layers[-1] and not (probe and probe.all_rows)
-            tokens = layer(tokens, relations, absent, 1 if only_target else tokens.shape[1], probe)
-        return Output(self.classify(tokens[:, 0]), tokens[:, 0])
-
-    def classify(self, vectors: Tensor) -> Tensor:
-        """[targets, width] to [targets, classes]."""
-        logits = self.predict(vectors)
-        return F.normalize(logits, dim=1) if self.settings.l2_norm else logits
-
-    def votes(self, tokens: Tensor) -> Tensor:
-        """[targets, context, classes]: the classifier's reading of what each token sends in the first layer.
-
-        Not in the paper. Trained to match the target's label, it makes each token's message mean something alone.
-        """
-        first = cast(HeteroLayer, self.layers[0])
-        return F.linear(tokens, self.predict.weight @ first.out.weight @ first.scores.value_weight, self.predict.bias)
-
-    # Running it in chunks, which keeps a CPU's working set in its cache and any device's memory bounded
-
-    def chunks(
-        self, batch: ContextBatch, tables: list[Tensor], all_rows: bool = False
-    ) -> Iterator[tuple[slice, list[Tensor], Tensor | None]]:
-        """Slices of the batch, each with its contexts' entries of `tables` and its padding."""
-        size = memory.chunk_size(self.settings, batch.rows.is_cpu, all_rows)
-        for first in range(0, len(batch.nodes), size):
-            part = slice(first, first + size)
-            contexts = [F.embedding(batch.rows[part], table) for table in tables]
-            yield part, contexts, None if batch.absent is None else batch.absent[part]
-
-    def forward(self, batch: ContextBatch) -> Output:
-        outputs = [
-            self.read(*contexts, absent=absent) for _, contexts, absent in self.chunks(batch, self.encode(batch))
-        ]
-        return Output(*map(torch.cat, zip(*outputs, strict=True)))
-
-    def backward(self, batch: ContextBatch, loss: PartialLoss) -> Tensor:
-        """Each chunk's gradients are gathered at the tables, and go through the encoders once."""
-        tables = self.encode(batch)
-        gradients = [torch.zeros_like(table) for table in tables]
-        total = torch.zeros((), device=self.device)
-        for part, contexts, absent in self.chunks(batch, [table.detach() for table in tables]):
-            value = loss(self.read(*(x.requires_grad_() for x in contexts), absent=absent).logits, part).sum()
-            total += value.detach()
-            if self.settings.vote_loss and self.settings.context_size > 1:
-                voters = torch.ones_like(batch.rows[part, 1:]) if absent is None else ~absent[:, 1:]
-                each = loss(self.votes(contexts[0])[:, 1:].transpose(0, 1), part).T
-                value = value + self.settings.vote_loss * (each * voters / voters.sum(1, True).clamp(min=1)).sum()
-            value.backward()
-            for gradient, x in zip(gradients, contexts, strict=True):
-                assert x.grad is not None
-                gradient.index_add_(0, batch.rows[part].flatten(), x.grad.flatten(0, 1))
-        # The same as passing the gradients to `torch.autograd.backward`, which would import SymPy to check shapes.
-        torch.stack(
-            [(table * gradient).sum() for table, gradient in zip(tables, gradients, strict=True)]
-        ).sum().backward()
-        return total
-
-    # Batches
-
-    def batch(self, nodes: np.ndarray) -> ContextBatch:
-        contexts = self.contexts.nodes[nodes].astype(np.int64)
-        absent = contexts == PADDING
-        views = self.views[nodes, None] if self.settings.neighbour_labels else 0
-        pairs, rows = np.unique(np.where(absent, contexts[:, :1], contexts) * VIEWS + views, return_inverse=True)
-        numbers, device = pairs // VIEWS, self.device
-        return ContextBatch(
-            nodes,
-            torch.from_numpy(rows).to(device),
-            torch.from_numpy(absent).to(device) if absent.any() else None,
-            self.tokens.plan(numbers, pairs % VIEWS, device),
-            self.relation.plan(numbers, device) if self.relation else None,
-        )
-
-    def training_batches(self, nodes: np.ndarray) -> list[ContextBatch]:
-        # Nodes of one fold share rows of the table. The folds are random, so this also shuffles.
-        order = nodes[np.lexsort((np.random.default_rng(0).random(len(nodes)), self.views[nodes]))]
+    def training_batches(self, nodes: np.ndarray) -> list[PlannedBatch]:
+        # Nodes of one fold share their inputs' rows. The folds are random, so this also shuffles.
+        order = nodes[np.lexsort((np.random.default_rng(0).random(len(nodes)), self.loader.folds[nodes]))]
         return [self.batch(part) for part in np.array_split(order, self.settings.steps_per_epoch(len(nodes)))]
 
-    def batches(self, nodes: np.ndarray) -> Iterator[ContextBatch]:
+    def batches(self, nodes: np.ndarray) -> Iterator[PlannedBatch]:
         size = memory.inference_batch_size(self.settings)
         return (self.batch(nodes[first : first + size]) for first in range(0, len(nodes), size))
 
+    def _parts(self, batch: ContextBatch, all_rows: bool = False) -> list[slice]:
+        size = memory.chunk_size(self.settings, batch.context.is_cpu, all_rows)
+        return [slice(first, first + size) for first in range(0, batch.batch_size, size)]
+
+    def chunks(self, planned: PlannedBatch, all_rows: bool = False) -> Iterator[tuple[ContextBatch, Encoded]]:
+        """Parts of a batch with their tokens, from one pass of the encoders."""
+        batch = planned.gathered()
+        encoded = self.network.encode(batch.nodes)
+        for chunk in map(batch.select, self._parts(batch, all_rows)):
+            yield chunk, encoded.at(chunk.context)
+
+    def read(self, batch: ContextBatch, tokens: Encoded | None = None, all_rows: bool = False) -> Tensor:
+        """The module's output, as this run's task reads it."""
+        return self.network(batch, tokens, all_rows)
+
+    def forward(self, batch: PlannedBatch) -> Output:
+        with ActivationCache.of(self.network, "hook_embedding") as cache:
+            outputs = [(self.read(*chunk), cache["hook_embedding"]) for chunk in self.chunks(batch)]
+        return Output(*map(torch.cat, zip(*outputs, strict=True)))
+
+    def backward(self, batch: PlannedBatch, loss: PartialLoss) -> Tensor:
+        """Gradient accumulation. The chunks' gradients add up at the encoders' output, and pass through those once."""
+        whole = batch.gathered()
+        encoded = self.network.encode(whole.nodes)
+        sums, total = [torch.zeros_like(table) for table in encoded], torch.zeros((), device=self.device)
+        for part in self._parts(whole):
+            chunk = whole.select(part)
+            with torch.no_grad():
+                tokens = Encoded(*(x.requires_grad_() for x in encoded.at(chunk.context)))
+            losses = self.network.loss(chunk, partial(_criterion, loss, part, chunk.batch_size), tokens)
+            losses.total.sum().backward()
+            total += losses.prediction.detach().sum()
+            for gradient, x in zip(sums, tokens, strict=True):
+                if x.grad is not None:
+                    gradient.index_add_(0, chunk.context.flatten(), x.grad.flatten(0, 1))
+        # The same as passing the sums to `torch.autograd.backward`, which would import SymPy to check their shapes.
+        torch.stack([(table * gradient).sum() for table, gradient in zip(encoded, sums, strict=True)]).sum().backward()
+        return total
+
     def extended(self, graph: Attached) -> BaseModel:
-        settings, old, new = self.settings, len(self.views), graph.new_targets
-        if settings.structure_encoder != "paths":
+        if (artifacts := self.loader.artifacts_for(graph)) is None:
             return super().extended(graph)
-        stored = settings.features == "stored"
-        artifacts = {}
-        for number in feature_widths(self.graph, settings):
-            basis = self.artifacts[f"basis.{number}"]
-            if not stored or graph.node_types[number].features is None:  # it has a row for each node
-                if number == graph.target_type:
-                    return super().extended(graph)
-                basis = np.vstack([basis, copied_rows(basis, graph.originals[number])])
-            artifacts[f"basis.{number}"] = basis
-        sampled = _sample(graph, new, settings, graph.sampling_order())
-        artifacts |= {
-            "contexts": np.pad(sampled.nodes, ((old, 0), (0, 0)), constant_values=PADDING),
-            "parents": np.pad(sampled.parents, ((old, 0), (0, 0))),
-            "views": np.pad(self.views, (0, len(new)), constant_values=FOLDS),
-        }
         with torch.random.fork_rng([]):
-            model = type(self)(graph, self.train_labels, settings, self.seed, artifacts)
+            model = type(self)(graph, self.train_labels, self.settings, self.seed, artifacts)
         model.load_state_dict(self.state_dict())
         return model.eval().requires_grad_(False)
 

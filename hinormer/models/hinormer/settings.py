@@ -1,11 +1,11 @@
 """HINormer's settings and presets. The fields' defaults are the preset `default`."""
 
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import model_validator
 
 from hinormer.config import LinkSettings, Preset, check_heads, setting
-from hinormer.models.hinormer.cost import epoch_seconds
 
 if TYPE_CHECKING:
     from hinormer.data.graph import Graph
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 _RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 
 _MOST_LINK_STEPS = 24
+# Seconds, forward and backward: for a term of a matrix product, for a value that is handled on its own, and for a step.
+_PRODUCT, _VALUE, _STEP = 4e-11, 4e-9, 3e-3
 
 _PAPER: dict[str, Any] = {
     "hidden_dim": 256, "heads": 2, "attention": "released", "l2_norm": True,
@@ -124,7 +126,7 @@ class HINormerSettings(LinkSettings):
     )
 
     structure_encoder: Literal["paths", "gcn", "sage", "gin", "adj", "none"] = setting(
-        "paths", "Inputs", "How a token learns of its surroundings. `paths` averages along type paths, once."
+        "paths", "Inputs", "How a token learns of its surroundings. `paths` averages along metapaths, once."
     )
     structure_hops: int = setting(4, "Inputs", "How far the structure encoder looks.", (1, 2, 3, 4, 5, 6), ge=1, le=16)
     features: Literal["stored", "identity"] = setting(
@@ -146,11 +148,11 @@ class HINormerSettings(LinkSettings):
     )
     label_hops: int = setting(6, "Inputs", "How far labels travel.", (1, 2, 3, 4, 6, 8, 10), ge=1, le=16)
     path_budget: int = setting(
-        16, "Inputs", "Type paths per node type, shortest first; a type with many relations gets 3 for each.",
+        16, "Inputs", "Metapaths per node type, shortest first; a type with many relations gets 3 for each.",
         (4, 8, 16, 24, 32, 64), ge=1, le=512,
     )  # fmt: skip
     channel_dropout: float = setting(
-        0.3, "Inputs", "The share of type paths hidden in training.", _RATES, tuned=True, ge=0, le=0.99
+        0.3, "Inputs", "The share of metapaths hidden in training.", _RATES, tuned=True, ge=0, le=0.99
     )
 
     hidden_links: float = setting(
@@ -177,7 +179,22 @@ class HINormerSettings(LinkSettings):
         return min(steps, _MOST_LINK_STEPS) if self.task and self.batch_size == "auto" else steps
 
     def epoch_cost(self, graph: "Graph") -> float:
-        return epoch_seconds(graph, self)
+        targets, width, size = len(graph.target.train), self.hidden_dim, self.context_size
+        steps, full_layers = self.steps_per_epoch(targets), self.layers - 1
+        projections = 2 + {"gatv2": 1, "dot": 2}.get(self.attention, 0) + 8 * self.feed_forward
+        pair = 0.6 * width if self.attention == "gatv2" else 2 * self.heads
+        values = 2 * width * self.layers + full_layers * size * pair
+        per_token = _PRODUCT * width**2 * (1 + projections * full_layers) + _VALUE * values
+        if self.structure_encoder == "paths":
+            encoder = targets * size * 150 * (_PRODUCT * width + _VALUE)
+        else:
+            hops = 0 if self.structure_encoder == "none" else self.structure_hops
+            encoder = steps * graph.node_count * width * (_VALUE + hops * 0.6 * (_PRODUCT * width + _VALUE))
+        return steps * _STEP + targets * size * per_token + encoder
+
+    def of(self, part: Any) -> dict[str, Any]:
+        """The settings that a dataclass takes: the module's `Config`, or the loader's options."""
+        return {field.name: getattr(self, field.name) for field in fields(part)}
 
     @classmethod
     def presets(cls, dataset: str) -> dict[str, Preset]:
@@ -186,7 +203,7 @@ class HINormerSettings(LinkSettings):
         return {
             "default": Preset(
                 "A light HINormer that trains in seconds. It adds two things to the paper: features averaged along "
-                "type paths, which it lists by itself, and neighbours' training labels as inputs.",
+                "metapaths, which it lists by itself, and neighbours' training labels as inputs.",
                 {},
             ),
             "paper": Preset(
@@ -196,7 +213,7 @@ class HINormerSettings(LinkSettings):
             ),
             "best": Preset(
                 "The default, tuned for each benchmark by cross-validation; on other graphs, a larger default. It also "
-                "uses type paths and neighbours' labels.",
+                "uses metapaths and neighbours' labels.",
                 _BEST_BY_DATASET.get(dataset, _BEST_ELSEWHERE),
             ),
         }

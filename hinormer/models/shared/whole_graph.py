@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from hinormer.data.graph import Graph
 from hinormer.data.split import Labelled
+from hinormer.loader.neighbourhood import weighted_adjacency
 from hinormer.models.base import BaseModel, Batch, Output
+from hinormer.models.shared.inputs import InputProjection
 from hinormer.models.shared.messages import EdgeAttention
-from hinormer.nn.neighbourhood import weighted_adjacency
 from hinormer.nn.ops import SparseMatrix, dropout
-from hinormer.nn.structure import StructureEncoder, scaled
 from hinormer.workspace.files import Arrays
 
 _PROCESS_BYTES = 600 << 20
@@ -76,8 +76,7 @@ class WholeGraphModel(RowModel):
     def __init__(self, graph: Graph, train: Labelled, settings: Any, seed: int, artifacts: Arrays) -> None:
         super().__init__(graph, train, settings, seed, artifacts)
         self._watched: Tensor | None = None
-        self.project = StructureEncoder(graph, "none", settings.features, settings.hidden_dim, 0, 0)
-        self.project.features = [scaled(x, settings.input_gain) for x in self.project.features]
+        self.project = InputProjection(graph, settings.features, settings.hidden_dim, settings.input_gain)
         self.predict = nn.Linear(settings.hidden_dim, max(1, self.out_channels))
         self.build()
 
@@ -90,10 +89,9 @@ class WholeGraphModel(RowModel):
 
     def inputs(self) -> Tensor:
         """[nodes, hidden_dim]: every node's features through its own type's linear layer, one type after another."""
-        everyone = np.arange(self.graph.node_count)
         if self._watched is not None:
             return self._watched
-        return self.project.projected(self.placed("inputs", lambda on: self.project.plan(everyone, on, False)))
+        return self.project(self.placed("inputs", self.project.inputs))
 
     @contextmanager
     def watched_inputs(self) -> Iterator[Tensor]:

@@ -83,8 +83,8 @@ def test_a_new_row_depends_on_neither_its_label_nor_the_other_rows(table, traine
 
 
 def test_attaching_rows_changes_no_old_nodes_inputs(table, trained):
-    old, new = trained.results.model.tokens, trained.new_rows(table[500:]).results.model.tokens
-    for before, after in zip(old.paths.by_type, new.paths.by_type, strict=True):
+    old, new = trained.results.model.loader.inputs, trained.new_rows(table[500:]).results.model.loader.inputs
+    for before, after in zip(old.channels, new.channels, strict=True):
         torch.testing.assert_close(after.values[: len(before.values)], before.values, atol=2e-3, rtol=2e-3)
 
 

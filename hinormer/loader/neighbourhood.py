@@ -1,28 +1,16 @@
 """The part of the graph that a few rounds of aggregation must touch to produce some nodes' rows, and no more."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import Tensor
 
 from hinormer.data.graph import Graph
 from hinormer.data.paths import row_means
-from hinormer.nn.ops import SparseMatrix
+from hinormer.loader.batch import Csr, Hop
 
 Aggregation = Literal["symmetric", "mean", "sum"]
-
-
-@dataclass(frozen=True, eq=False)
-class Hop:
-    matrix: SparseMatrix
-    """[output rows, input rows]."""
-    own: Tensor
-    """[output rows]: each output node's row among the inputs. Meaningful only if `with_own` was asked for."""
-    inputs: np.ndarray
-    """[input rows] sorted node numbers."""
 
 
 def weighted_adjacency(graph: Graph, aggregation: Aggregation) -> sp.csr_array:
@@ -42,17 +30,21 @@ def weighted_adjacency(graph: Graph, aggregation: Aggregation) -> sp.csr_array:
 
 
 def plan_hops(
-    adjacency: sp.csr_array, nodes: np.ndarray, count: int, with_own: bool, device: torch.device
-) -> list[Hop]:
-    """`count` hops in the order of computing. The last one's output rows are `nodes`."""
+    adjacency: sp.csr_array, nodes: np.ndarray, count: int, with_own: bool
+) -> tuple[list[Hop], list[np.ndarray]]:
+    """`count` hops in the order of computing, and the global ids of each one's input rows, followed by `nodes`.
+
+    `with_own` keeps each output node among the inputs.
+    """
     hops: list[Hop] = []
+    levels = [nodes]
     for _ in range(count):
-        rows = adjacency[nodes]
+        rows = adjacency[levels[0]]
         used = np.zeros(adjacency.shape[0], bool)
         used[rows.indices] = True
-        used[nodes] |= with_own
+        used[levels[0]] |= with_own
         place, inputs = np.cumsum(used, dtype=np.int32) - 1, np.flatnonzero(used)
-        matrix = sp.csr_array((rows.data, place[rows.indices], rows.indptr), shape=(len(nodes), len(inputs)))
-        hops.insert(0, Hop(SparseMatrix(matrix, device), torch.from_numpy(place[nodes]).to(device), inputs))
-        nodes = inputs
-    return hops
+        matrix = sp.csr_array((rows.data, place[rows.indices], rows.indptr), shape=(len(levels[0]), len(inputs)))
+        hops.insert(0, Hop(Csr.of(matrix), torch.from_numpy(place[levels[0]])))
+        levels.insert(0, inputs)
+    return hops, levels

@@ -1,0 +1,64 @@
+"""What a loader samples, and which inputs it makes."""
+
+from dataclasses import dataclass
+
+from hinormer.data.graph import Graph
+from hinormer.errors import SettingsError, unknown
+from hinormer.loader.metapath_features import MetapathFeatures
+from hinormer.loader.metapath_labels import MetapathLabels
+
+_CHOICES = {
+    "structure_encoder": ("paths", "gcn", "sage", "gin", "adj", "none"),
+    "features": ("stored", "identity"),
+    "whole_features": ("auto", "always", "never"),
+}
+
+
+@dataclass(frozen=True)
+class LoaderOptions:
+    """The defaults are the preset `default`, and `hinormer models hinormer` says what each setting does."""
+
+    context_size: int = 50
+    context_depth: int | None = 2
+    context_fanout: int | None = 4
+    context_repeats: bool = False
+    structure_encoder: str = "paths"
+    structure_hops: int = 4
+    features: str = "stored"
+    feature_dim: int = 48
+    whole_features: str = "auto"
+    path_budget: int = 16
+    neighbour_labels: bool = True
+    label_hops: int = 6
+    relation_encoder: bool = True
+    relation_hops: int = 1
+    relation_residual: bool = True
+
+    def __post_init__(self) -> None:
+        for key, value in vars(self).items():
+            if key in _CHOICES and value not in _CHOICES[key]:
+                raise SettingsError(unknown(key, str(value), _CHOICES[key]))
+            if type(value) is int and value < 1:
+                raise SettingsError(f"{key} must be 1 or more, not {value}.")
+
+    def reads_whole_features(self, graph: Graph) -> bool:
+        """Whether the targets' own features enter unreduced. An SVD keeps what varies most, and loses rare words."""
+        features = graph.target_nodes.features
+        if self.structure_encoder != "paths" or self.features != "stored" or features is None:
+            return False
+        if self.whole_features == "auto":
+            return graph.from_tables and features.shape[1] > self.feature_dim
+        return self.whole_features == "always"
+
+    def feature_transform(self, graph: Graph) -> MetapathFeatures:
+        return MetapathFeatures(
+            self.feature_dim,
+            self.structure_hops,
+            self.path_budget,
+            stored=self.features == "stored",
+            with_labels=self.neighbour_labels,
+            own_features=not self.reads_whole_features(graph),
+        )
+
+    def label_transform(self) -> MetapathLabels:
+        return MetapathLabels(self.label_hops, self.path_budget)
