@@ -8,6 +8,7 @@ import pandas as pd
 
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain.results import BaseResults, describe_nodes
+from hinormer.loader.contexts import PADDING
 
 MOST_POINTS = 5000
 
@@ -73,7 +74,7 @@ class Sample:
         graph, contexts = self.results.graph, self.results.hinormer.contexts.nodes[self._targets]
         numbers, firsts = np.unique(contexts, return_index=True)
         types = graph.locate(numbers)[0]
-        other = (types >= 0) & (types != graph.target_type)  # padding has no type
+        other = (numbers != PADDING) & (types != graph.target_type)
         rows, positions = np.divmod(
             firsts[other][stratified_sample(types[other], self.most - len(own))], contexts.shape[1]
         )

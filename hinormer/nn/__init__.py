@@ -1,6 +1,11 @@
 """HINormer as an ordinary PyTorch module, and the hooks that look inside it."""
 
-from hinormer.nn.hinormer import Config, HINormer
-from hinormer.nn.hooks import ActivationCache, HookPoint, hooks
+from typing import TYPE_CHECKING
 
-__all__ = ["ActivationCache", "Config", "HINormer", "HookPoint", "hooks"]
+from hinormer.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from hinormer.nn.hinormer import Config, HeteroLayer, HINormer, Scores
+    from hinormer.nn.hook_points import ActivationCache, HookPoint, hooks
+else:
+    __getattr__, __dir__ = lazy_names(__name__)

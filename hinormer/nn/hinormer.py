@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from hinormer.errors import SettingsError, unknown
 from hinormer.loader.batch import ContextBatch, Hop, Nodes, Schema
-from hinormer.nn.hooks import HookPoint
+from hinormer.nn.hook_points import HookPoint
 from hinormer.nn.ops import Linear, dropout, dropout_mask, matmul, relu_dropout
 
 ATTENTION = ("gatv2", "gat", "dot", "released")
