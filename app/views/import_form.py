@@ -33,7 +33,7 @@ _SPLITS = {
 _ROLES_HELP = (
     "A **link** makes each of its values a node, which joins the rows that share it. A **number**, **category**, "
     "**text**, **date** or **vector** becomes features of its own row. In a table of edges, **source** and **target** "
-    "are the ends."
+    "are the ends, and a **number** is a value on the edge."
 )
 _CONTROLS = {
     "label": "Use the box Predict.",
@@ -182,7 +182,9 @@ def edit_roles(pairs: Pairs, edits: Edits, scope: str) -> None:
                 text.paragraphs(f"{table.place}: {len(table):,} {'edges' if own.is_edges else 'rows'}", style="lead")
             _edit_table(table, own, edits, f"roles {table.name} {scope} {edits.count}")
             for link in own.links:
-                text.paragraphs(f"By {table.quote(*link.columns)}, each row also links to a {link.to}.", style="quiet")
+                text.paragraphs(
+                    f"By {table.quote(*link.columns)}, each row is also linked to its {link.to}.", style="quiet"
+                )
 
 
 def _edit_table(table: Table, own: TableMapping, edits: Edits, key: str) -> None:
@@ -197,18 +199,20 @@ def _edit_table(table: Table, own: TableMapping, edits: Edits, key: str) -> None
             if "role" not in changes and "to" in changes:
                 fields["references"] = None
             edits.set_role(table, name, Column.model_validate(fields | typed))
-            # One end of an edge makes no sense without the other.
-            for end in own.named("source", "target") if (fields | typed)["role"] in ("source", "target") else ():
-                if end != name and columns[end].role != (fields | typed)["role"]:
+            # It stays a list of edges, unless one of its ends was given another kind of role.
+            role, ends = (fields | typed)["role"], own.named("source", "target")
+            for end in ends if name not in ends or role in ("source", "target") else ():
+                if end != name and columns[end].role != role:
                     edits.set_role(table, end, columns[end])
 
+    head = table.cells.iloc[:: 1 + len(table) // 30]
     rows = pd.DataFrame(
         {
             "column": table.headers[name],
             "role": column.role,
             "to": column.to or "",
             "separator": column.separator or "",
-            "examples": shorten(" · ".join(filter(None, as_text(table.cells[name].iloc[:30]).unique()[:3])), 70),
+            "examples": shorten(" · ".join(filter(None, as_text(head[name]).unique()[:3])), 70),
         }
         for name, column in columns.items()
     )

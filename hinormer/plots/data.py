@@ -7,11 +7,22 @@ import plotly.graph_objects as go
 from hinormer.plots.style import ACCENT, CONTRAST, FAINT, categories, figure, text, type_colours
 
 
+def _depth_first(start: str, names: list[str], edges: pd.DataFrame) -> list[str]:
+    """In this order, types that link to each other are neighbours on the ring."""
+    pairs = {*zip(edges["from"], edges["to"], strict=True)}
+    found, waiting = [], [*names[::-1], start]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.append(name)
+            waiting += [other for other in names[::-1] if {(name, other), (other, name)} & pairs]
+    return found
+
+
 def schema(nodes: pd.DataFrame, edges: pd.DataFrame, target_type: str | None) -> go.Figure:
     """The best-connected type in the middle, the others around it."""
     names = list(nodes["type"])
     hub = pd.concat([edges["from"], edges["to"]]).mode().iloc[0] if len(edges) else names[0]
-    ring = [name for name in names if name != hub]
+    ring = _depth_first(hub, names, edges)[1:]
     angles = np.pi * (2 * np.arange(len(ring)) / max(1, len(ring)) + (0.5 if len(ring) % 2 and len(ring) > 1 else 1))
     place = {hub: np.zeros(2)} | {name: np.array([np.cos(a), np.sin(a)]) for name, a in zip(ring, angles, strict=True)}
 

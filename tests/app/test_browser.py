@@ -2,6 +2,8 @@
 
 import os
 import re
+import tomllib
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import nbformat
@@ -312,6 +314,78 @@ def test_from_an_upload_to_an_explained_prediction_and_on_to_new_rows(page, mark
     page.locator("input[type=file]").set_input_files(tmp_path / "new.csv")
     expected = run.new_rows(tmp_path / "new.csv").predictions()
     expect(page.get_by_text(f"{expected['name'][0]} is predicted as {expected['prediction'][0]}")).to_be_visible()
+
+
+def choose(page, box, option):
+    page.get_by_role("combobox", name=box).fill(option)
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+@pytest.mark.real_data
+def test_from_a_database_to_an_explained_track(page):
+    page.goto("/import")
+    page.locator("input[type=file]").set_input_files(Path(os.environ["HINORMER_DATA_MIRROR"], "tables/chinook.sqlite"))
+    choose(page, "Predict", "Track: GenreId")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("As of when[^-]*Use the box Label as of"))
+    choose(page, "Label as of", "Timeless")
+    page.get_by_role("button", name="Import and train").click()
+    assert sum(drawn_weights(page)) == pytest.approx(1, abs=1e-4)
+    row = hn.open_run(query(page, "run")).predictions().set_index("id").loc[query(page, "node")]
+    expect(page.get_by_text(f"{row['name']} is predicted as {row['prediction']}")).to_be_visible()
+    assert not row["prediction"].isdigit()
+
+
+def test_edits_of_an_import_survive_other_changes(page, tmp_path):
+    count = range(60)
+    columns = {"id": count, "price": [n * 7 % 31 / 4 for n in count], "owner_id": [n % 7 + 1 for n in count]}
+    pd.DataFrame(columns | {"label": list("abc") * 20, "late": list("xy") * 30}).to_csv(
+        tmp_path / "orders.csv", index=False
+    )
+    pd.DataFrame({"id": range(1, 10), "age": range(30, 39)}).to_csv(tmp_path / "users.csv", index=False)
+    page.goto("/import")
+    page.locator("input[type=file]").set_input_files([tmp_path / "orders.csv", tmp_path / "users.csv"])
+    expect(page.get_by_text("is 'owner_id' a link to the node type 'user'?")).to_be_visible()
+    page.get_by_role("button", name="Link it").click()
+    expect(plot(page, "schema")).to_contain_text("user")
+    settle(page)
+
+    grid = page.locator(".st-key-roles-0 canvas").first
+    grid.click(position={"x": 20, "y": 88}, force=True)  # the row of price
+    for key in ("ArrowRight", "Enter"):
+        page.keyboard.press(key)
+        page.wait_for_timeout(300)
+    page.keyboard.type("categ")
+    page.keyboard.press("Enter")
+    expect(page.locator(".st-key-roles-0").get_by_test_id("glide-cell-1-1")).to_have_text("category")
+    settle(page)
+    page.get_by_role("button", name="Rename a node type").click()
+    page.get_by_role("textbox", name="New name").fill("Sale")
+    page.get_by_role("textbox", name="New name").press("Enter")
+    expect(plot(page, "schema")).to_contain_text("sale")
+    page.keyboard.press("Escape")
+
+    choose(page, "Predict", "orders: late")
+    expect(page.get_by_text("2 classes")).to_be_visible()
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Mapping").click()
+    orders = tomllib.loads(download.value.path().read_text(encoding="utf-8"))["tables"][0]
+    assert (orders["type"], orders["columns"]["price"], orders["columns"]["owner_id"]["to"]) == (
+        "sale",
+        "category",
+        "user",
+    )
+
+
+def test_an_uploaded_mapping_keeps_its_split(page):
+    folder = Path(__file__).parents[1] / "cases" / "decimal-mark"
+    page.goto("/import")
+    page.locator("input[type=file]").set_input_files([folder / "haus.csv", folder / "haus.toml"])
+    page.get_by_role("textbox", name="Name").fill("houses")
+    expect(page.get_by_text("105 train, 75 validation, 120 test")).to_be_visible()
+    page.get_by_role("button", name="Only import").click()
+    expect(page).to_have_url(re.compile("dataset=houses"))
+    assert hn.load("houses").target.test.tolist() == hn.from_tables(folder / "haus.toml").target.test.tolist()
 
 
 def test_the_lesson_trains_its_own_graph_and_each_step_has_a_link(page):

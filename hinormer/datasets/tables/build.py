@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hinormer.data.graph import EdgeType, Graph, NodeType, Target
-from hinormer.datasets.tables import as_of, features, ids, leaks, parts, review
+from hinormer.data.graph import Graph, NodeType, Target
+from hinormer.datasets.tables import as_of, edges, features, ids, leaks, parts, review
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.joins import Joined, Nodes, join
 from hinormer.datasets.tables.labels import read_labels
@@ -61,7 +61,7 @@ def build(name: str, tables: Tables, mapping: Mapping, chosen: Callable[[Table, 
         return build(name, tables, _ignoring(mapping, pairs, dropped), chosen)
 
     node_types, encoders = _node_types(joined, labelled.type, notices)
-    edge_types = list(joined.edge_types(notices))
+    edge_types = list(edges.edge_types(joined, notices))
     if not edge_types and node_types[0].features is None:
         raise DataError("Apart from the label, no column is a feature or a link, so there is nothing to learn from.")
     if not edge_types:
@@ -117,7 +117,7 @@ def _node_type(kind: str, nodes: Nodes, encoders: list[features.Encoder], notice
 
 
 def _unlabelled(name: str, tables: Iterable[Table], joined: Joined, notices: Notices) -> Graph:
-    edge_types: list[EdgeType] = list(joined.edge_types(notices))
+    edge_types = list(edges.edge_types(joined, notices))
     if not edge_types:
         columns = ", ".join([column for table in tables for column in table.cells][:60])
         problem = f"No column is the label, and none is a link. Choose one from: {columns}."
@@ -126,6 +126,13 @@ def _unlabelled(name: str, tables: Iterable[Table], joined: Joined, notices: Not
     node_types, _ = _node_types(joined, max(edge_types, key=len).source, notices)
     description = f"Imported from {', '.join(table.name for table in tables)}, without labels."
     return Graph(name, node_types, edge_types, Target.unlabelled(node_types[0]), description)
+
+
+def _decimals(table: Table, mapping: TableMapping) -> dict[str, str | None]:
+    reader = parts.reader_of(table, mapping)
+    for name in mapping.named("number"):
+        reader.numbers(name)
+    return {name: reader.convention(name) for name in mapping.named("number")}
 
 
 def _origin(
@@ -157,6 +164,7 @@ def _origin(
             kind: {"rows": saved(own.table, own.mapping), "encoders": encoders[kind]} for kind, own in linked.items()
         },
         "edges": [saved(table, own) for table, own in pairs if own.is_edges],
+        "edge_decimals": {own.name or table.name: _decimals(table, own) for table, own in pairs if own.is_edges},
         "other_keys": [
             {"type": kind, "columns": list(columns), "keys": rows.keys(columns).tolist()}
             for kind, columns in sorted(referred)

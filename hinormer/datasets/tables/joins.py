@@ -1,13 +1,12 @@
 """From rows and lists of ids to nodes and the edges between them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from hinormer.data.graph import EdgeType
 from hinormer.datasets.tables import ids
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.parts import Links, Rows
@@ -101,20 +100,6 @@ class Joined:
     def without(self, types: Collection[str]) -> "Joined":
         nodes = {kind: own for kind, own in self.nodes.items() if kind not in types}
         return Joined(nodes, [own for own in self.joins if {own.links.source_type, own.links.target_type} <= {*nodes}])
-
-    def edge_types(self, notices: Notices) -> Iterator[EdgeType]:
-        """Each is followed by its reverse."""
-        for key in sorted({join.links.key for join in self.joins if len(join.places)}):
-            own = [join for join in self.joins if join.links.key == key]
-            pairs = np.concatenate([np.stack([join.sources, join.targets]) for join in own], axis=1, dtype=np.int32)
-            repeated = pd.Series(pairs[0].astype(np.int64) << 32 | pairs[1]).duplicated().to_numpy()
-            for join, again in zip(own, np.split(repeated, np.cumsum([len(j.places) for j in own])), strict=False):
-                if again.any():
-                    cells = join.links.targets.iloc[np.unique(join.places[again])]
-                    notices.add(f"{join.links.table.at(cells)}: {counted(len(cells), 'repeated link')}, counted once.")
-            source, relation, end = key
-            yield EdgeType(*key, pairs[:, ~repeated])
-            yield EdgeType(end, f"{relation} (reverse)", source, pairs[::-1, ~repeated])
 
 
 def depths(start: str, steps: list[tuple[str, str]]) -> dict[str, int]:

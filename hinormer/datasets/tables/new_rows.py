@@ -12,6 +12,7 @@ from hinormer.data.attach import UNKNOWN, Attached, NewLinks, NewNodes, attach
 from hinormer.data.graph import Graph
 from hinormer.datasets.tables import as_of, features, ids, parts, values
 from hinormer.datasets.tables.columns import TEXT, as_text
+from hinormer.datasets.tables.edges import edge_values
 from hinormer.datasets.tables.joins import Joined, depths, join
 from hinormer.datasets.tables.mapping import FEATURE_ROLES, Column, TableMapping
 from hinormer.datasets.tables.parts import Links, Rows
@@ -230,6 +231,8 @@ def _located(
     other_keys = {(own["type"], tuple(own["columns"])): own["keys"] for own in graph.origin.get("other_keys", ())}
     target = graph.target.node_type
 
+    value_names = {(edges.source, edges.name, edges.target): edges.value_names for edges in graph.edge_types}
+
     def place(
         links: Links, kind: str, nodes: np.ndarray, cells: pd.Series | None, references: tuple[str, ...]
     ) -> np.ndarray:
@@ -274,4 +277,7 @@ def _located(
         ):
             if (useless := useless & found).any():
                 notices.add(f"{links.table.at(cells[useless])}: {counted(useless.sum(), 'link')} {why}.")
-        yield NewLinks(types[0], links.relation, types[1], pairs[:, found], from_own_row=links.sources is None)
+        names = value_names[types[0], links.relation, types[1]]
+        decimals = graph.origin.get("edge_decimals", {}).get(links.mapping.name, {})
+        own = edge_values(each, names, notices, decimals)[found] if names else None
+        yield NewLinks(types[0], links.relation, types[1], pairs[:, found], links.sources is None, own)

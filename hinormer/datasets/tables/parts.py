@@ -157,8 +157,8 @@ def _types_in(table: Table, name: str, most: int = MAX_NODE_TYPES) -> pd.Series:
 
 def _labelled_sources(table: Table, mapping: TableMapping) -> Iterator[Rows]:
     """A label in an edge list belongs to the edge's source. Its rows become a table of those nodes."""
-    if stray := mapping.named("id", "name", "link", "type", *FEATURE_ROLES):
-        raise DataError(f"{table.place} holds edges, which have no features, ids or links. Ignore '{stray[0]}'.")
+    if stray := mapping.named("id", "name", "link", "type", *({*FEATURE_ROLES} - {"number", "date"})):
+        raise DataError(f"{table.place} holds edges, which have only numbers and a date. Ignore '{stray[0]}'.")
     if (label := mapping.only("label")) is None:
         return
     source, target = (_end_column(table, mapping, end) for end in ("source", "target"))

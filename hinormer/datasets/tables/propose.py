@@ -25,7 +25,6 @@ _MOST_SPACES = 8  # in a title. More make a text.
 _LABEL = re.compile(r"(labels?|class(es)?|target|y|genres?|outcome|(is_)?(fraud|churn|spam)\w*|categor(y|ies)|topics?)")
 _GENERIC = ("type", "kind", "status", "state", "category", "class", "group", "level", "code", "key", "id")
 _ENDS = ("source", "target")
-_NO_VALUES = "edges carry no values"
 
 
 def propose(
@@ -225,7 +224,7 @@ class _Draft:
     def find_roles(self, keys: PrimaryKeys, types: dict[Table, str], central: bool) -> None:
         table = self.table
         if self.named(*_ENDS):
-            self.columns |= dict.fromkeys(self.free, roles.ignored(_NO_VALUES))
+            self._put_on_edges({name: roles.guess_role(table, name, False, False) for name in self.free})
             return
         for name in (name for name in self.free if name in self.id):
             # A part of a key may still name a thing of its own, as the store does in a store's department.
@@ -275,13 +274,13 @@ class _Draft:
     def try_as_edges(self, keys: PrimaryKeys, strictly: bool) -> None:
         """Two columns of things, such as a user and a film, are a list of edges.
 
-        Beside a label, that is `strictly` so only where no other column would be lost.
+        Beside a label, that is `strictly` so only where the edges can hold all the other columns.
         """
         table, own = self.table, self.columns
         chosen = [name for name in self.given if own[name].role != "ignore" and (keys.alone or not own[name].to)]
         compound = any(len(link.columns) > 1 for link in self.links) or any(each.references for each in own.values())
         counter = [name for name in self.id if keys.is_own(table, name)]
-        if chosen or compound or self.named(*_ENDS, "type") or (counter and keys.alone):
+        if chosen or compound or self.named(*_ENDS, "type"):
             return
         unused = {
             *counter,
@@ -298,16 +297,24 @@ class _Draft:
             ends = [] if {*self.id} - {*ends} else ends
         if any(self.profile.items(name).str.count(" ").mean() > _MOST_SPACES for name in ends):
             return
-        lost = [name for name in rest if name not in ends and own[name].role != "ignore"]
-        if len(ends) != 2 or (strictly and lost):
+        others = [name for name in rest if name not in ends and own[name].role != "ignore"]
+        lost = [name for name in others if own[name].role not in ("number", "date")]
+        if len(ends) != 2 or (strictly and lost) or (counter and (others or keys.alone)):
             return
         linked = {} if keys.alone else {name: own[name].to for name in ends} | {k.columns[0]: k.to for k in self.links}
         self.id, self.links = (), []
-        self.columns |= dict.fromkeys(lost, roles.ignored(_NO_VALUES)) | dict.fromkeys(counter, roles.ignored())
+        self.columns |= dict.fromkeys(counter, roles.ignored())
+        self._put_on_edges({name: own[name] for name in others})
         for name, end in zip(ends, _ENDS, strict=True):
             self.columns[name] = Column.model_validate(
                 {"role": end, "to": linked.get(name), "perhaps": own[name].perhaps}
             )
+
+    def _put_on_edges(self, guessed: dict[str, Column]) -> None:
+        dates = [name for name, column in guessed.items() if column.role == "date"]
+        for name, column in guessed.items():
+            kept = column.role in ("number", "ignore") or name in dates[:1]
+            self.columns[name] = column if kept else roles.ignored("an edge holds only numbers and one date")
 
     def type_the_ends(self, beside_nodes: bool) -> None:
         """An end that is no table's id is of the type that its name says. `from` and `to` are of one type."""

@@ -263,3 +263,11 @@ def test_an_empty_label_stops_one_from_being_guessed():
     table = pd.DataFrame({"id": range(60), "genre": list("abc") * 20, "director": [f"d{n % 15}" for n in range(60)]})
     with pytest.warns(hn.ImportNotice):
         assert not hn.from_tables(table, "").has_labels
+
+
+def test_a_list_of_edges_keeps_its_values_times_and_repeats(built):
+    ratings = pd.DataFrame({"user_id": [1, 1, 2], "film_id": [7, 7, 8], "stars": [5, None, 2.5], "said": list("aba")})
+    made = built(ratings.assign(timestamp=[1706659200, 1706659260, 1706659320]).drop(columns="said"), "")
+    for edges in made.graph.edge_types:
+        assert (edges.value_names, edges.times.tolist()) == (("stars",), [1706659200, 1706659260, 1706659320])
+        assert edges.values[:, 0].tolist() == pytest.approx([5, np.nan, 2.5], nan_ok=True)

@@ -124,3 +124,15 @@ def test_a_mapping_without_names(shop, train, tmp_path):
         {name: tables[name] for name in ("orders", "customers")}
     )
     assert len(scored.explain("0003").tokens.query("hop == 1")) == 5
+
+
+def test_a_class_that_only_the_ratings_tell_is_found_for_new_rows_too():
+    rng = np.random.default_rng(0)
+    users = pd.DataFrame({"user_id": range(500), "taste": rng.choice(["old", "new"], 500)})
+    ratings = pd.DataFrame({"user_id": np.arange(500).repeat(8), "film_id": rng.integers(20, size=4000)})
+    liked = (ratings["film_id"] < 10) == (users["taste"].repeat(8).to_numpy() == "old")
+    ratings["stars"] = np.where(liked, 4, 1) + rng.integers(2, size=4000)
+    run = hn.train(hn.from_tables({"users": users[:400], "ratings": ratings[:3200]}, "taste"), progress=False)
+    scored = run.new_rows({"users": users[400:][["user_id"]], "ratings": ratings[3200:]}).predictions()
+    assert run.graph.type_names == ["user", "film"]
+    assert min(run.metrics["test"]["micro_f1"], (scored["prediction"] == users["taste"][400:].to_numpy()).mean()) > 0.9

@@ -242,7 +242,8 @@ def test_a_postgresql_server(postgres, edges, command, home, monkeypatch):
     with psycopg.connect(postgres) as server:
         server.execute(
             """create schema more;
-            create table more.parts (id uuid, thing_id int, cost numeric, span interval, v real[], j jsonb) partition by hash (id);
+            create table more.parts (id uuid, thing_id int, cost numeric, span interval, v real[], j jsonb)
+                partition by hash (id);
             create table more.all_parts partition of more.parts for values with (modulus 1, remainder 0)"""
         )
         for n in range(30):
