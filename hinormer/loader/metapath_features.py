@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from hinormer.data.graph import Features, Graph
 from hinormer.data.paths import Metapath, average_along, paths_by_type, relations_of
@@ -138,14 +139,16 @@ def _column_spread(features: Features) -> np.ndarray:
 
 
 def _leading_directions(matrix: Features, count: int) -> np.ndarray:
-    """[columns, count] right singular vectors, by subspace iteration. Importing scikit-learn's takes longer."""
-    matrix = matrix if isinstance(matrix, np.ndarray) else sp.csr_array(matrix)
-    subspace = np.random.default_rng(0).standard_normal((matrix.shape[1], count + 10), dtype=np.float32)
-    for _ in range(4):
-        subspace = np.linalg.qr(matrix.T @ (matrix @ subspace))[0]
-    projected = matrix @ subspace
-    rotation = np.linalg.eigh(projected.T @ projected)[1]
-    return (subspace @ rotation[:, ::-1][:, :count]).astype(np.float32)
+    """[columns, count] right singular vectors, and zeros where the matrix has too few rows for that many."""
+    if isinstance(matrix, np.ndarray):
+        tensor = torch.tensor(matrix, dtype=torch.float32)
+    else:
+        entries = sp.coo_array(matrix, dtype=np.float32)
+        tensor = torch.sparse_coo_tensor(np.stack(entries.coords), entries.data, entries.shape, check_invariants=True)
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        directions = torch.svd_lowrank(tensor, min(count + 10, *matrix.shape), niter=3)[2][:, :count].numpy()
+    return np.pad(directions, ((0, 0), (0, count - directions.shape[1])))
 
 
 def _unit_rows(values: np.ndarray) -> np.ndarray:

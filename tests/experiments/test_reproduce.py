@@ -23,8 +23,13 @@ def test_each_row_of_the_ablation_lacks_what_it_says(experiments):
     ablation = experiments["ablation"]
     parts = {}
     for number, point in enumerate(ablation.plan.points):
-        model = ablation.runs(number)[0].results.model
-        has = model.tokens.paths, model.relation, model.tokens.labels, model.layers[0].feed_forward
+        model = ablation.runs(number)[0].results.model.network
+        has = (
+            model.structure.paths,
+            model.relation,
+            model.structure.labels,
+            [*model.layers[0].feed_forward.parameters()],
+        )
         parts[point.labels["row"]] = "".join(letter for letter, part in zip("SRLF", has, strict=True) if part)
     assert parts == {
         "HINormer": "SRL",

@@ -52,6 +52,12 @@ def test_leading_directions_span_those_of_the_exact_svd():
     np.testing.assert_allclose(np.abs(np.linalg.svd(matrix)[2][:5] @ ours), np.eye(5), atol=1e-3)
 
 
+@pytest.mark.parametrize("matrix", [np.ones((3, 60)), np.zeros((80, 60)), sp.csr_array((80, 60))])
+def test_a_matrix_of_low_rank_still_gets_every_direction(matrix):
+    directions = _leading_directions(matrix, 8)
+    assert (directions.shape, np.isfinite(directions).all()) == ((60, 8), True)
+
+
 def test_the_units_of_a_feature_do_not_matter(small):
     def table(scale):
         graph = replace(

@@ -282,12 +282,8 @@ def test_sehgnn_fuses_one_mlp_for_each_path_and_hides_a_nodes_own_label(small):
 
 
 def test_the_transformer_stays_vanilla(small):
-    model = built(small, "transformer")
-    assert (model.network.relation, len(model.network.structure.labels), len(model.network.structure.steps)) == (
-        None,
-        0,
-        0,
-    )
+    model = built(small, "transformer").network
+    assert (model.relation, len(model.structure.labels), len(model.structure.steps)) == (None, 0, 0)
     with pytest.raises(SettingsError, match="fixed in the vanilla Transformer"):
         built(small, "transformer", neighbour_labels=True)
 

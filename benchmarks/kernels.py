@@ -1,0 +1,65 @@
+"""The CPU seconds of `paper`'s epochs with each of our kernels, and with PyTorch's own in its place.
+
+    python benchmarks/kernels.py [DATASET ...]
+
+The convolution is used only on a processor with AVX-512. On any other, its row compares a run with itself.
+"""
+
+import sys
+import time
+import warnings
+from contextlib import ExitStack
+from functools import cache
+from statistics import median
+from unittest.mock import patch
+
+import torch
+import torch.nn.functional as F
+from measure import row
+
+import hinormer as hn
+from hinormer.data.split import Labelled, draw_split
+from hinormer.models.hinormer.settings import HINormerSettings
+from hinormer.nn import hinormer as module
+from hinormer.nn import ops
+from hinormer.training.pipeline import build_model
+from hinormer.training.tasks import trainer_for
+
+
+@cache
+def sparse_tensor(matrix, width):
+    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
+        return torch.sparse_csr_tensor(matrix.starts, matrix.columns, matrix.values, (len(matrix.starts) - 1, width))
+
+
+def stock_matmul(matrix, x):
+    return (matrix if torch.is_tensor(matrix) else sparse_tensor(matrix, len(x))) @ x
+
+
+STOCK = {
+    "dropout": {"dropout": F.dropout, "relu_dropout": lambda x, *how: F.dropout(x.relu(), *how)},
+    "sparse product": {"matmul": stock_matmul},
+    "linear as a convolution": {"_HAS_AVX512": False},
+}
+
+
+def epoch_seconds(trainer, stock):
+    with ExitStack() as patches:
+        for name, value in stock.items():
+            patches.enter_context(patch.object(module if hasattr(module, name) else ops, name, value))
+        started = time.process_time()
+        trainer.run_epoch()
+        return time.process_time() - started
+
+
+if __name__ == "__main__":
+    row("data set", "kernel", "ours, s", "PyTorch's, s", "times as long")
+    for dataset in sys.argv[1:] or ("dblp", "imdb"):
+        graph, settings = hn.load(dataset), HINormerSettings.resolve("paper", dataset, {})
+        split = draw_split(graph.target, 0)
+        model = build_model(graph, split.train, "hinormer", settings, 0, torch.device("cpu"), {})
+        trainer = trainer_for(model, Labelled.of(graph.target, split.validation))
+        turns = [[epoch_seconds(trainer, stock) for stock in ({}, *STOCK.values())] for _ in range(4)][1:]
+        ours, *others = map(median, zip(*turns, strict=True))
+        for kernel, stock in zip(STOCK, others, strict=True):
+            row(dataset, kernel, ours, stock, stock / ours)
