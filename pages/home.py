@@ -41,6 +41,6 @@ for column, (page, title, description, label) in zip(st.columns(3, border=True),
 
 st.caption(
     "HINormer is by Mao, Liu, Liu and Sun (WWW 2023). The preset `paper` computes what their program does. The preset "
-    "`default` is lighter, and adds two things that the paper does not use: features averaged along type paths, which "
+    "`default` is lighter, and adds two things that the paper does not use: features averaged along metapaths, which "
     "it lists by itself, and neighbours' training labels."
 )

@@ -1,4 +1,4 @@
-"""The typed graph, and what is computed from its structure: splits, contexts, type paths."""
+"""The typed graph, and what is computed from its structure: splits, contexts, metapaths."""
 
 from typing import TYPE_CHECKING
 

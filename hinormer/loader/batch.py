@@ -50,6 +50,11 @@ class Tensors:
         parts = {field.name: changed(getattr(self, field.name)) for field in fields(self)}
         return self if all(part is getattr(self, name) for name, part in parts.items()) else replace(self, **parts)
 
+    def tensors(self) -> list[Tensor]:
+        found: list[Tensor] = []
+        self.map(found.append)
+        return found
+
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Self:
         return self.map(lambda tensor: tensor.to(device, non_blocking=non_blocking))
 

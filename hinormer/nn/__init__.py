@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from hinormer.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from hinormer.nn.hinormer import Config, HeteroLayer, HINormer, Scores
+    from hinormer.nn.config import Config
+    from hinormer.nn.hinormer import HeteroLayer, HINormer, Scores
     from hinormer.nn.hook_points import ActivationCache, HookPoint, hooks
 else:
     __getattr__, __dir__ = lazy_names(__name__)

@@ -6,45 +6,17 @@ among them, D the width, H the heads and T the node types.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hinormer.errors import SettingsError, unknown
 from hinormer.loader.batch import ContextBatch, Hop, Nodes, Schema
+from hinormer.nn.config import Config
 from hinormer.nn.hook_points import HookPoint
+from hinormer.nn.init import uniform, xavier_linear
 from hinormer.nn.ops import Linear, dropout, dropout_mask, matmul, relu_dropout
-
-ATTENTION = ("gatv2", "gat", "dot", "released")
-
-
-@dataclass(frozen=True)
-class Config:
-    """The defaults are the preset `default`, and `hinormer models hinormer` says what each setting does."""
-
-    hidden_dim: int = 64
-    layers: int = 1
-    heads: int = 4
-    attention: str = "gatv2"
-    temperature: float = 0.5
-    beta: float = 1.0
-    feed_forward: bool = False
-    l2_norm: bool = False
-    dropout: float = 0.3
-    channel_dropout: float = 0.3
-    target_dropout: float = 0.3
-    vote_loss: float = 1.5
-    identity_gain: float | None = None
-    """Where given, every node has a learned vector of its own, which is added to its token this many times over."""
-
-    def __post_init__(self) -> None:
-        if self.attention not in ATTENTION:
-            raise SettingsError(unknown("attention", self.attention, ATTENTION))
-        if min(self.layers, self.heads, self.temperature) <= 0 or self.hidden_dim % self.heads:
-            raise SettingsError("layers, heads and temperature must be above 0, and heads must divide hidden_dim.")
 
 
 class Encoded(NamedTuple):
@@ -56,18 +28,6 @@ class Encoded(NamedTuple):
     def at(self, rows: Tensor) -> "Encoded":
         """From [N, ...] to [*rows.shape, ...]."""
         return Encoded(F.embedding(rows, self.h), F.embedding(rows, self.r))
-
-
-def xavier_linear(inputs: int, outputs: int) -> Linear:
-    linear = Linear(inputs, outputs)
-    nn.init.xavier_uniform_(linear.weight)
-    nn.init.zeros_(linear.bias)
-    return linear
-
-
-def uniform(*shape: int, fan_in: int) -> Tensor:
-    """As `nn.Linear` starts."""
-    return torch.empty(shape).uniform_(-1, 1) * max(1, fan_in) ** -0.5
 
 
 # Sect. 4.2: the local structure encoder

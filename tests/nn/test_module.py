@@ -169,7 +169,7 @@ def test_it_passes_through_export_and_takes_other_batches(options):
     loader = ContextLoader(users(x=torch.randn(90, 4)), (NAME, TRAIN), batch_size=40, context_size=6, **options)
     (first, second), model = loader, HINormer(loader.schema, 3, hidden_dim=16, layers=2).eval()
     shapes = torch.export.ShapesCollection()
-    for tensor in tree_leaves(first):
+    for tensor in first.tensors():
         shapes[tensor] = {0: torch.export.Dim.AUTO}
     torch.export.save(torch.export.export(model, (first,), dynamic_shapes=shapes), file := io.BytesIO())
     file.seek(0)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from hinormer.data.graph import Features, Graph
 from hinormer.loader.batch import Csr
 from hinormer.loader.node_inputs import raw_features, with_ones
-from hinormer.nn.hinormer import uniform
+from hinormer.nn.init import uniform
 from hinormer.nn.ops import matmul
 
 
