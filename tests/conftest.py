@@ -13,7 +13,7 @@ import hinormer as hn
 from hinormer import workspace
 from hinormer.cli.main import main
 from hinormer.data.graph import EdgeType, Graph, NodeType, Target
-from hinormer.experiments.pools.pool import LocalPool
+from hinormer.experiments.pools.local import LocalPool
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

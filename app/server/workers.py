@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -9,16 +10,27 @@ import psutil
 
 from app.server import gate
 from hinormer import workspace
-from hinormer.experiments.pools import lower_priority, start_module
+from hinormer.experiments.pools import SHARING_CORES, lower_priority
 
 _started: dict[tuple[str, Path], subprocess.Popen[bytes]] = {}
 _starting = threading.Lock()
 
 
 def start_worker(kind: str) -> subprocess.Popen[bytes]:
+    """Out of reach of the terminal's Ctrl-C. Its output goes to a log in the workspace."""
     # An installed app lies inside the library, where Python would not look for it.
     paths = os.pathsep.join(filter(None, [str(Path(__file__).resolve().parents[2]), os.environ.get("PYTHONPATH")]))
-    return start_module("app.workers", kind, str(os.getpid()), log=kind, env={"PYTHONPATH": paths})
+    with (workspace.folder("logs") / f"{kind}.log").open("ab") as log:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "app.workers", kind, str(os.getpid())],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env={**SHARING_CORES, **os.environ, "PYTHONPATH": paths},
+            process_group=0,  # not a session of its own, between which Linux ignores priorities
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+            | getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
 
 
 def ensure(kind: str) -> None:

@@ -11,10 +11,10 @@ from contextlib import suppress
 from filelock import Timeout
 
 from app.workers import queue
-from app.workers.loop import POLL_SECONDS, worker_lock
+from app.workers.loop import POLL_SECONDS, watch_parent, worker_lock
 from hinormer.errors import RunError
 from hinormer.experiments import experiment_in
-from hinormer.experiments.pools import LocalPool, watch_parent
+from hinormer.experiments.pools import LocalPool
 from hinormer.workspace import ExperimentFolder, Status
 
 _log = logging.getLogger(__name__)

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from app.workers.loop import serve
+from app.workers.loop import serve, watch_parent
 from hinormer import workspace
 from hinormer.errors import HinormerError, RunError
-from hinormer.experiments.pools import watch_parent
 from hinormer.explain import Layout
 from hinormer.workspace import RunFolder, files
 

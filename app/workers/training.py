@@ -5,9 +5,8 @@ import time
 from contextlib import suppress
 
 from app.workers import queue
-from app.workers.loop import serve
+from app.workers.loop import serve, watch_parent
 from hinormer.errors import RunError
-from hinormer.experiments.pools import watch_parent
 from hinormer.workspace import RunFolder, State, Status
 
 SECONDS_PER_TURN = 15

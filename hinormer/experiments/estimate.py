@@ -9,8 +9,8 @@ from hinormer.data.graph import Graph
 from hinormer.data.storage import open_graph
 from hinormer.errors import DeviceError
 from hinormer.experiments.experiment import reusable_runs
-from hinormer.experiments.pools.pool import LocalPool
-from hinormer.experiments.pools.processes import chosen_threads, usable_cores
+from hinormer.experiments.pools.hardware import chosen_threads, usable_cores
+from hinormer.experiments.pools.local import LocalPool
 from hinormer.experiments.sweep import wanted_specs
 from hinormer.training.catalog import find_method
 from hinormer.workspace.experiments import Plan

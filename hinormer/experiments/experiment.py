@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 from hinormer.data.cards import card
 from hinormer.datasets.progress import Progress, silent
 from hinormer.errors import RunError
-from hinormer.experiments.pools.pool import LocalPool, Pool
+from hinormer.experiments.pools.local import LocalPool
+from hinormer.experiments.pools.pool import Pool
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.experiments.reuse import FinishedRuns
 from hinormer.experiments.run import Run

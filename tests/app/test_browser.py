@@ -12,6 +12,7 @@ from nbclient import NotebookClient
 from playwright.sync_api import expect
 
 import hinormer as hn
+from app.navigation import ASSETS
 from benchmarks.browser import chromium, find_chromium, plot, served_app, settle, shared_app
 
 pytestmark = pytest.mark.browser
@@ -312,6 +313,14 @@ def test_from_an_upload_to_an_explained_prediction_and_on_to_new_rows(page, mark
     page.locator("input[type=file]").set_input_files(tmp_path / "new.csv")
     expected = run.new_rows(tmp_path / "new.csv").predictions()
     expect(page.get_by_text(f"{expected['name'][0]} is predicted as {expected['prediction'][0]}")).to_be_visible()
+
+
+def test_streamlit_still_has_each_element_that_the_style_sheet_names(page):
+    names = set(re.findall(r'data-testid="(\w+)"', (ASSETS / "app.css").read_text()))
+    assert names
+    page.goto("/train")
+    for name in names:
+        expect(page.get_by_test_id(name).first).to_be_attached()
 
 
 def test_the_lesson_trains_its_own_graph_and_each_step_has_a_link(page):

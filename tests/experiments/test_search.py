@@ -30,7 +30,7 @@ def test_a_search_starts_from_the_preset_prunes_and_ranks_by_validation(experime
 
 
 def test_test_labels_do_not_move_a_search(home, small, quick, monkeypatch):
-    monkeypatch.setattr("hinormer.experiments.pools.pool.LocalPool.width", lambda *_: 1)
+    monkeypatch.setattr("hinormer.experiments.pools.local.LocalPool.width", lambda *_: 1)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     labels = small.target.labels.copy()
     labels[small.target.test] = np.roll(labels[small.target.test], 1, axis=1)

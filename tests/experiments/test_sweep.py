@@ -126,12 +126,16 @@ def test_a_killed_command_takes_its_workers_along_and_resumes_to_the_unbroken_re
     words = shlex.split("-m hinormer sweep demo --vary beta=0,1,2,4 --set epochs=12 --set hidden_dim=16 --json")
     process = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
     wait_for(lambda: any(run.folder.history() for run in hn.runs()))
-    lanes = process.children()
+    children = process.children()
     process.kill()
     process.wait()
-    wait_for(lambda: not any(lane.is_running() and lane.status() != psutil.STATUS_ZOMBIE for lane in lanes))
+    wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
     (sweep,) = hn.list_experiments()
-    assert (len(lanes) > 0, sweep.status, [run for run in hn.runs() if run.status.active]) == (True, "interrupted", [])
+    assert (len(children) > 0, sweep.status, [run for run in hn.runs() if run.status.active]) == (
+        True,
+        "interrupted",
+        [],
+    )
 
     resumed = sweep.resume(progress=False).points()
     elsewhere = os.environ | {"HINORMER_HOME": str(tmp_path / "other")}
@@ -153,7 +157,7 @@ def test_ctrl_c_keeps_the_runs(home, wait_for):
     assert {job.status for job in (*hn.runs(), *hn.list_experiments())} == {"cancelled"}
 
 
-def test_the_apps_worker_shares_the_cores_and_outlives_a_killed_lane(home, small, wait_for):
+def test_the_apps_worker_shares_the_cores_and_outlives_a_killed_process(home, small, wait_for):
     """An endless sweep keeps no single run waiting, and a killed point fails alone."""
     queue.submit_experiment(endless := Sweep.of(planned(small, {"beta": [0, 1]}, **ENDLESS)))
     workers = [start_worker(kind) for kind in ("experiments", "training")]
@@ -172,8 +176,8 @@ def test_the_apps_worker_shares_the_cores_and_outlives_a_killed_lane(home, small
         before = sum(len(cell.run.history()) for cell in endless.cells() if cell.run)
         queue.submit_experiment(endless)
         wait_for(lambda: sum(len(cell.run.history()) for cell in endless.cells() if cell.run) > before)
-        for lane in psutil.Process(workers[0].pid).children():
-            lane.kill()
+        for child in psutil.Process(workers[0].pid).children():
+            child.kill()
         assert "killed" in wait_for(endless.failures)[0]
         assert workers[0].poll() is None
     finally:

@@ -12,7 +12,7 @@ from hinormer.training.optimiser import Optimiser
 
 
 def steady(**settings):
-    return Settings(**{"scheduler": "none", "weight_decay": 0, "weight_averaging": 0} | settings)
+    return Settings(**{"scheduler": "constant", "weight_decay": 0, "weight_averaging": 0} | settings)
 
 
 def rates(settings, losses, skipped=0):

@@ -14,7 +14,8 @@ from typing import Any
 from hinormer.data.storage import graph_path
 from hinormer.errors import DeviceError, HinormerError, RunError
 from hinormer.experiments.pools.hardware import hardware_for
-from hinormer.experiments.pools.pool import LocalPool, Pool
+from hinormer.experiments.pools.local import LocalPool
+from hinormer.experiments.pools.pool import Pool
 from hinormer.training import plugins
 from hinormer.training.specs import version_changes
 from hinormer.workspace import files

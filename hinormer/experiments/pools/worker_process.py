@@ -1,128 +1,169 @@
 """A process that trains one run after another, and the handle by which its parent drives it.
 
-They exchange lines of JSON over the child's stdin and stdout. The parent holds the run's claim, and the child leaves
-the moment that its stdin closes, so it cannot outlive the parent.
+Each is a loky executor of its own, since one killed process breaks a whole executor. The parent holds the run's claim.
 """
 
-import json
+import multiprocessing
 import os
+import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
-from queue import SimpleQueue
-from subprocess import PIPE
 from typing import Any
 
+import loky
 import psutil
 
 from hinormer import workspace
 from hinormer.errors import DeviceError, RunError, message_of
-from hinormer.experiments.pools.processes import lower_priority, start_module
+from hinormer.experiments.pools.hardware import SHARING_CORES, lower_priority
 from hinormer.training import plugins
 from hinormer.workspace.records import Epoch, Status
 from hinormer.workspace.runs import RunFolder
 
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+"""loky would take a graph that is kept warm for a leak."""
+_starting = threading.Lock()
+_parent: Connection
+"""In the child: where it reports each epoch."""
+
+
+class _JobError(Exception):
+    """Carries a job's error as text, since not every exception can be pickled."""
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Or the processes that loky starts would import a random.py from the user's folder. Not all take an `env`."""
+    with _starting:
+        before = os.environ.get("PYTHONSAFEPATH")
+        os.environ["PYTHONSAFEPATH"] = before or "1"
+        try:
+            yield
+        finally:
+            if not before:
+                del os.environ["PYTHONSAFEPATH"]
+
 
 class WorkerProcess:
     def __init__(self) -> None:
-        self.process = start_module(__name__, log="lanes", stdin=PIPE, stdout=PIPE)
+        self._log = workspace.folder("logs") / "pool.log"
+        self._epochs, self._childs_end = multiprocessing.Pipe()
+        self._lifeline = multiprocessing.Pipe(duplex=False)
+        # A Dask worker is a daemon, which may have no children lest they outlive it. These cannot.
+        multiprocessing.current_process().daemon = False
+        with _safe_path():
+            self._executor = loky.ProcessPoolExecutor(
+                1,
+                initializer=_start,
+                initargs=(self._childs_end, self._lifeline[0], self._log),
+                env={**SHARING_CORES, **os.environ, **_NO_RESTARTS},
+            )
+            self._submit(int)  # starts it
 
     @property
     def alive(self) -> bool:
-        return self.process.poll() is None
+        return not (sent := self._submit(int)).done() or sent.exception() is None
 
     def close(self) -> None:
-        self.process.kill()
-        with suppress(OSError):
-            self.process.communicate()
+        self._executor.shutdown(kill_workers=True)
 
-    def _ask(self, **request: Any) -> dict[str, Any]:
-        assert self.process.stdin
-        assert self.process.stdout
-        with suppress(OSError, ValueError):
-            self.process.stdin.write(json.dumps(request).encode() + b"\n")
-            self.process.stdin.flush()
-            return json.loads(self.process.stdout.readline())
-        self.close()
-        log = workspace.folder("logs") / "lanes.log"
-        raise RunError(f"The process that trained it was killed, perhaps for lack of memory. See {log}.")
+    def _submit(self, job: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        try:
+            return self._executor.submit(_attempt, job, *arguments)
+        except RuntimeError as error:  # it is broken or closed
+            refused: Future[Any] = Future()
+            refused.set_exception(error)
+            return refused
+
+    def _result(self, future: Future[Any]) -> Any:
+        try:
+            return future.result()
+        except RuntimeError:
+            message = f"The process that trained it was killed, perhaps for lack of memory. See {self._log}."
+            raise RunError(message) from None
 
     def devices(self, name: str) -> dict[str, int]:
         """The devices that `name` stands for, each with its bytes of memory."""
-        answer = self._ask(job="devices", name=name)
-        if "error" in answer:
-            raise DeviceError(answer["error"])
-        return answer["result"]
+        try:
+            return self._result(self._submit(_devices, name))
+        except _JobError as error:
+            raise DeviceError(str(error)) from None
 
     def memory_needed(self, run: RunFolder) -> int:
         """An estimate. 0 where the run cannot even be read, which training then reports."""
-        return self._ask(job="memory", **_about(run)).get("result", 0)
+        with suppress(_JobError):
+            return self._result(self._submit(_memory_needed, run, plugins.packed(run.spec.model)))
+        return 0
 
     def train(self, run: RunFolder, device: str, threads: int, on_epoch: Callable[[Epoch], None]) -> None:
         """The child waits for `on_epoch`, so a cancel from there takes effect at exactly that epoch."""
-        answer = self._ask(job="train", device=device, threads=threads, **_about(run))
-        while "epoch" in answer:
-            on_epoch(Epoch(*answer["epoch"]))
-            answer = self._ask(job="go on")
-        if "error" in answer:
-            run.set_state(Status.FAILED, answer["error"])
+        future = self._submit(_train, run, plugins.packed(run.spec.model), device, threads)
+        future.add_done_callback(lambda _: self._childs_end.send(None))
+        while epoch := self._epochs.recv():
+            on_epoch(epoch)
+            self._epochs.send(None)
+        try:
+            self._result(future)
+        except _JobError as error:
+            run.set_state(Status.FAILED, str(error))
 
 
-def _about(run: RunFolder) -> dict[str, Any]:
-    return {"run": str(run.path), "plugin": plugins.packed(run.spec.model)}
+def _start(parent: Connection, lifeline: Connection, log: Path) -> None:
+    global _parent
+    _parent = parent
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent stops the run after its epoch
+    with log.open("ab") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    lower_priority(psutil.Process(), 10)  # someone's single run, and the pages, go first
+    import hinormer.training.pipeline  # noqa: F401
+
+    def leave_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(0)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
-def _serve() -> None:
-    # Whatever a library prints must not end up among the answers.
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    # Someone's single run, and the pages, go first.
-    lower_priority(psutil.Process(), 10)
+def _attempt(job: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return job(*arguments)
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        raise _JobError(message_of(error)) from None
 
-    import traceback
 
+def _devices(name: str) -> dict[str, int]:
+    from hinormer.training.device import devices_for
+
+    return devices_for(name)
+
+
+def _memory_needed(run: RunFolder, plugin: str | None) -> int:
+    from hinormer.training.pipeline import memory_needs
+
+    plugins.unpack(run.spec.model, plugin)
+    return sum(memory_needs(run.spec).values())
+
+
+def _train(run: RunFolder, plugin: str | None, device: str, threads: int) -> None:
     import torch
     from threadpoolctl import threadpool_limits
 
-    from hinormer.training import pipeline
-    from hinormer.training.device import devices_for
-
-    requests: SimpleQueue[dict[str, Any]] = SimpleQueue()
-
-    def listen() -> None:
-        for line in sys.stdin:
-            requests.put(json.loads(line))
-        os._exit(0)
-
-    def answer(**message: Any) -> None:
-        answers.write(json.dumps(message) + "\n")
+    from hinormer.training.pipeline import execute
 
     def report(epoch: Epoch) -> None:
-        answer(epoch=epoch)
-        requests.get()
+        _parent.send(epoch)
+        _parent.recv()
 
-    # Started after the imports: on Windows, a thread that waits on stdin can block the loading of a library.
-    threading.Thread(target=listen, daemon=True).start()
-    while request := requests.get():
-        try:
-            if request["job"] == "devices":
-                answer(result=devices_for(request["name"]))
-                continue
-            run = RunFolder(Path(request["run"]))
-            plugins.unpack(run.spec.model, request["plugin"])
-            if request["job"] == "memory":
-                answer(result=sum(pipeline.memory_needs(run.spec).values()))
-                continue
-            torch.set_num_threads(request["threads"])
-            with threadpool_limits(request["threads"], "blas"):
-                pipeline.execute(run, report, request["device"])
-            answer()
-        except Exception as error:
-            traceback.print_exc()
-            answer(error=message_of(error))
-
-
-if __name__ == "__main__":
-    _serve()
+    plugins.unpack(run.spec.model, plugin)
+    torch.set_num_threads(threads)
+    with threadpool_limits(threads, "blas"):
+        execute(run, report, device)
