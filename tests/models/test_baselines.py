@@ -283,7 +283,11 @@ def test_sehgnn_fuses_one_mlp_for_each_path_and_hides_a_nodes_own_label(small):
 
 def test_the_transformer_stays_vanilla(small):
     model = built(small, "transformer")
-    assert (model.relation, model.tokens.labels, len(model.tokens.structure.steps)) == (None, None, 0)
+    assert (model.network.relation, len(model.network.structure.labels), len(model.network.structure.steps)) == (
+        None,
+        0,
+        0,
+    )
     with pytest.raises(SettingsError, match="fixed in the vanilla Transformer"):
         built(small, "transformer", neighbour_labels=True)
 
