@@ -35,10 +35,10 @@ if TYPE_CHECKING:
     from hinormer.models.shared.settings import NetworkSettings
     from hinormer.models.shared.whole_graph import WholeGraphModel
     from hinormer.training.plugins import register_model
+    from hinormer.workspace.version import __version__
 else:
     __getattr__, __dir__ = lazy_names(__name__)
 
-__version__ = "0.1.0"
 
 # Huge pages spare PyTorch a page fault for every 4 kB of each large tensor. It reads this at its first allocation.
 if os.path.exists("/sys/kernel/mm/transparent_hugepage"):  # noqa: PTH110

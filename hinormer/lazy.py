@@ -24,7 +24,7 @@ def lazy_names(package: str) -> tuple[Callable[[str], Any], Callable[[], list[st
 
     def find(name: str) -> Any:
         if name == "__all__":
-            return sorted(sources())
+            return sorted(name for name in sources() if name[0] != "_")
         if name not in sources():
             raise AttributeError(f"module '{package}' has no attribute '{name}'")
         if sources()[name] == package:

@@ -10,7 +10,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import hinormer
 from hinormer.config import Settings, names_links
 from hinormer.data.graph import Graph
 from hinormer.data.links import find_links, link_choices, split_links
@@ -19,6 +18,7 @@ from hinormer.data.storage import save_graph
 from hinormer.errors import RunError, SettingsError, UnfitError
 from hinormer.training.catalog import METHODS, Entry, find_method
 from hinormer.workspace.records import Spec, now
+from hinormer.workspace.version import __version__
 
 MAX_SEED = 2**32 - 1
 
@@ -101,13 +101,13 @@ def check_seed(seed: object) -> None:
 @cache
 def versions(entry: Entry) -> Mapping[str, str]:
     """The packages' versions and, as `code`, a hash of the source that trains this method."""
-    package, digest = Path(hinormer.__file__).parent, hashlib.sha256()
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in (package / name for name in _TRAINING_CODE):
         for file in sorted(path.rglob("*.py"), key=Path.as_posix) if path.is_dir() else [path]:
             digest.update(file.read_text(encoding="utf-8").encode())  # as text, so that line endings do not count
     libraries = {name: metadata.version(name) for name in _LIBRARIES}
     own = {_OWN_MODEL: entry.own_code[:12]} if entry.own_code else {}
-    return {"hinormer": hinormer.__version__, **libraries, "code": digest.hexdigest()[:12], **own}
+    return {"hinormer": __version__, **libraries, "code": digest.hexdigest()[:12], **own}
 
 
 def version_changes(spec: Spec, any_build: bool = False, ignored: Container[str] = ()) -> str:

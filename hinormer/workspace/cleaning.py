@@ -4,7 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
-from hinormer import workspace
+from hinormer.workspace import location
 
 # What is younger may belong to something that is only now being stored.
 _SECONDS_OF_GRACE = 3600
@@ -19,7 +19,7 @@ def clean() -> int:
 
     Returns the bytes freed. Records are searched as text, so that a damaged or newer one still keeps its graph.
     """
-    home = workspace.home()
+    home = location.home()
     patterns = "runs/*/spec.json", "experiments/*/plan.json", "imports/*.json", "cache/*.json"
     unused = {path.stem: path for path in home.glob("graphs/[!.]*.safetensors")}
     for record in (path.read_bytes() for pattern in patterns for path in home.glob(pattern)):

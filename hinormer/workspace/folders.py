@@ -14,9 +14,8 @@ from typing import Any, ClassVar, Self
 
 from filelock import FileLock, Timeout
 
-from hinormer import workspace
 from hinormer.errors import DataError, HinormerError, RunError, message_of
-from hinormer.workspace import files
+from hinormer.workspace import files, location
 from hinormer.workspace.records import HOST, State, Status
 
 
@@ -38,11 +37,11 @@ class JobFolder:
 
     @classmethod
     def named(cls, name: str) -> Self:
-        return cls(workspace.folder(f"{cls.noun}s") / name)
+        return cls(location.folder(f"{cls.noun}s") / name)
 
     @classmethod
     def queue_folder(cls) -> Path:
-        return workspace.folder(f"queue/{cls.noun}s")
+        return location.folder(f"queue/{cls.noun}s")
 
     @property
     def queue_file(self) -> Path:
@@ -116,7 +115,7 @@ class JobFolder:
 
     def _lock(self) -> FileLock:
         # Outside the folder, which Windows could not delete with a locked file in it.
-        return FileLock(workspace.folder("locks") / f"{self.id}.{self.noun}", blocking=False)
+        return FileLock(location.folder("locks") / f"{self.id}.{self.noun}", blocking=False)
 
     @contextmanager
     def claimed(self) -> Iterator[Status]:
@@ -169,7 +168,7 @@ class JobFolder:
     def listed(cls) -> list[Self]:
         """Those that can be read, newest first."""
         readable = []
-        for path in workspace.folder(f"{cls.noun}s").iterdir():
+        for path in location.folder(f"{cls.noun}s").iterdir():
             if path.name[0] != ".":
                 with suppress(HinormerError):
                     folder = cls(path)
@@ -190,11 +189,9 @@ class JobFolder:
         ids = [folder.id for folder in cls.listed()]
         close = ([other for other in ids if name in other] or ids)[:3]
         hint = f"Did you mean {' or '.join(close)}? `hinormer {cls.noun}s` lists them all."
-        raise RunError(
-            f"There is no {cls.noun} '{text}' in {workspace.home()}. {hint if close else 'Train one first.'}"
-        )
+        raise RunError(f"There is no {cls.noun} '{text}' in {location.home()}. {hint if close else 'Train one first.'}")
 
 
 def _gate() -> FileLock:
     """Held around every try at a lock, so that one reader's brief look is not taken for training by another."""
-    return FileLock(workspace.folder("locks") / "gate", poll_interval=0.002)
+    return FileLock(location.folder("locks") / "gate", poll_interval=0.002)

@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from hinormer import workspace
 from hinormer.errors import DataError
-from hinormer.workspace import files
+from hinormer.workspace import files, location
 from hinormer.workspace.records import HOST, now
 
 FORMAT_VERSION = 1
@@ -37,7 +36,7 @@ def _path(name: str) -> Path:
     """No part of a name but its plain letters reaches the file system."""
     stem = re.sub(r"[^a-z0-9]+", "-", folded(name))[:32].strip("-")
     digest = hashlib.sha256(folded(name).encode(errors="replace")).hexdigest()[:8]
-    return workspace.folder("imports") / f"{stem or 'data'}-{digest}.json"
+    return location.folder("imports") / f"{stem or 'data'}-{digest}.json"
 
 
 def mapping_path(name: str) -> Path:
@@ -67,7 +66,7 @@ def find_import(name: str) -> Import | None:
 def list_imports() -> list[Import]:
     """Those that can be read, by name."""
     readable = []
-    for path in workspace.folder("imports").glob("[!.]*.json"):
+    for path in location.folder("imports").glob("[!.]*.json"):
         with suppress(DataError):
             readable.append(_read(path))
     return sorted(readable, key=lambda record: folded(record.name))

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hinormer import workspace
 from hinormer.errors import DataError
-from hinormer.workspace import files
+from hinormer.workspace import files, location
 
 
 def check_replaceable(path: Path, overwrite: bool) -> None:
@@ -56,7 +55,7 @@ def _is_unchanged_output(path: Path) -> bool:
 
 
 def _receipt(path: Path) -> Path:
-    return workspace.folder("receipts") / f"{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]}.json"
+    return location.folder("receipts") / f"{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]}.json"
 
 
 def _hash(path: Path) -> str:
