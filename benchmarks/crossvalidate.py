@@ -15,13 +15,13 @@ import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import log_expit, log_softmax
 
-from hinormer.data.split import Labelled, hold_out
+from hinormer.data.split import hold_out
 from hinormer.datasets.catalog import load_dataset
-from hinormer.tasks.evaluation.metrics import decide, f1_scores
+from hinormer.tasks import task_for
+from hinormer.tasks.evaluation.metrics import decide, summary
 from hinormer.training.catalog import find_method
-from hinormer.training.loop import infer
+from hinormer.training.loop import trainer_for
 from hinormer.training.pipeline import build_model
-from hinormer.training.tasks import trainer_for
 
 FOLDS = 5
 
@@ -34,24 +34,31 @@ def without_test_set(graph):
     return replace(graph, target=replace(target, labels=labels, train=pool, validation=None, test=pool[:0]))
 
 
-def fitted_logits(graph, model_name, settings, seed, train, validation, nodes):
-    model = build_model(graph, train, model_name, settings, seed, torch.device("cpu"), {})
-    trainer = trainer_for(model, Labelled.of(graph.target, validation))
+def fitted(graph, model_name, settings, seed, train, validation, nodes):
+    """The task, whose test set is `nodes`, and every target's logits."""
+    artifacts = {"train": train, "validation": validation, "test": nodes}
+    task = task_for(graph)(graph, settings.model_dump(), seed, artifacts)
+    model = build_model(graph, train, model_name, settings, seed, torch.device("cpu"), artifacts)
+    trainer = trainer_for(model, task)
     while not trainer.done:
         trainer.run_epoch()
     model.load_state_dict(trainer.best)
-    return infer(model, nodes)[0]
+    return task, task.outputs(model)["logits"]
+
+
+def fitted_logits(graph, model_name, settings, seed, train, validation, nodes):
+    return fitted(graph, model_name, settings, seed, train, validation, nodes)[1][nodes]
 
 
 def scored(logits, graph, nodes):
-    labels, several = graph.target.labels[nodes], graph.target.multilabel
+    labels, multilabel = graph.target.labels[nodes], graph.target.multilabel
 
     def log_loss(scale):
         scaled = logits.astype(float) * scale
-        return -(log_expit(np.where(labels, scaled, -scaled)) if several else log_softmax(scaled, 1)[labels]).mean()
+        return -(log_expit(np.where(labels, scaled, -scaled)) if multilabel else log_softmax(scaled, 1)[labels]).mean()
 
     # At the best temperature, so that settings are not judged by a confidence that calibration mends.
-    return *f1_scores(decide(logits, several), labels), minimize_scalar(log_loss, bounds=(0.02, 50)).fun
+    return *summary(decide(logits, multilabel), labels).values(), minimize_scalar(log_loss, bounds=(0.02, 50)).fun
 
 
 def crossvalidate(graph, model_name, settings, repeat):

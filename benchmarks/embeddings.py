@@ -18,7 +18,7 @@ import hinormer as hn
 from hinormer.data.split import draw_split
 from hinormer.tasks.evaluation.clustering import agreement
 from hinormer.tasks.evaluation.logistic import fit_logistic
-from hinormer.tasks.evaluation.metrics import decide, f1_scores
+from hinormer.tasks.evaluation.metrics import decide, summary
 from hinormer.training.catalog import METHODS
 
 GOAL = 0.91
@@ -31,7 +31,7 @@ def probed(graph, vectors, side, seed=0):
     fits = [fit_logistic(vectors[split.train], labels[split.train], False, c) for c in (0.003, 0.03, 0.3)]
 
     def score(fit, nodes):
-        return f1_scores(decide(vectors[nodes] @ fit[0] + fit[1], False), labels[nodes])
+        return tuple(summary(decide(vectors[nodes] @ fit[0] + fit[1], False), labels[nodes]).values())
 
     return score(max(fits, key=lambda fit: score(fit, split.validation)), getattr(split, side))
 

@@ -62,9 +62,10 @@ class Preset:
     """Where they differ from the fields' defaults."""
 
 
-def names_links(overrides: Mapping[str, Any]) -> bool:
-    """Whether they ask for a relation's links, however that is typed."""
-    return str(overrides.get("links", NO_LINKS)).strip().lower() != NO_LINKS
+def links_in(settings: Mapping[str, Any]) -> str | None:
+    """The relation whose links some settings or overrides ask for, however that is typed."""
+    named = str(settings.get("links", NO_LINKS))
+    return None if named.strip().lower() == NO_LINKS else named
 
 
 class Settings(BaseModel):
@@ -169,7 +170,7 @@ class Settings(BaseModel):
         for key in overrides:
             if not cls.takes(key):
                 raise SettingsError(unknown("setting", key, sorted(info.key for info in cls.describe())))
-        defaults = cls._inherited("defaults") | (cls._inherited("link_defaults") if names_links(overrides) else {})
+        defaults = cls._inherited("defaults") | (cls._inherited("link_defaults") if links_in(overrides) else {})
         try:
             return cls(**{**defaults, **presets[preset].values, **overrides})
         except ValidationError as error:
@@ -217,7 +218,7 @@ class LinkSettings(Settings):
     """Of a method that can also predict links."""
 
     links: str = setting(
-        NO_LINKS, "Task", "A relation whose held-out links to predict, instead of classes. A graph without labels has "
+        NO_LINKS, "Task", "A relation whose held-out links to predict, instead of labels. A graph without labels has "
         "a default one.", max_length=400,
     )  # fmt: skip
 

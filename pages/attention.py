@@ -21,15 +21,12 @@ if run := pickers.trained_run("This page shows why a trained model predicts what
         verdict, *reasons = explanation.sentences()
         text.paragraphs(verdict, " ".join(reasons), style="lead")
     with chances:
-        st.caption(f"**{stored.node['split'].capitalize()}** node. Probabilities are calibrated.")
-        chart("probabilities", plots.probabilities(explanation), explanation.probabilities)
+        st.caption(f"**{stored.node['split'].capitalize()}** node. {explanation.outcome.title}")
+        chart("probabilities", plots.outcome(explanation), explanation.probabilities)
     with st.container():
         if changes:
-            text.notice(
-                f"What if: the margin goes from {stored.margin:.2f} to {explanation.margin:.2f}, and the prediction "
-                f"{'stays' if explanation.prediction == stored.prediction else 'becomes'} {explanation.prediction}. "
-                + what_remains(explanation)
-            )
+            change = stored.task.change_in_words(stored.logits, explanation.logits, stored.focus)
+            text.notice(f"What if: {change} {what_remains(explanation)}")
 
     if run.reads_contexts:
         for tab, draw in zip(st.tabs(list(TABS), key="view", on_change="rerun"), TABS.values(), strict=True):

@@ -2,10 +2,11 @@ import streamlit as st
 
 from app import navigation
 from app.components import datasets, text
-from app.components.charts import chart
+from app.components.charts import chart, view
 from app.server import visitors
 from hinormer import plots
 from hinormer.explain import overview, shorten
+from hinormer.tasks import task_for
 from hinormer.workspace import delete_import, find_import
 
 st.title("Data", anchor=False)
@@ -16,15 +17,17 @@ if choice is None:
     st.caption("Type the path of a folder or zip in the format of the Heterogeneous Graph Benchmark.")
 elif datasets.ready(choice):
     graph = choice.load()
-    nodes, edges, classes = overview.node_counts(graph), overview.edge_counts(graph), overview.class_counts(graph)
+    nodes, edges, task = overview.node_counts(graph), overview.edge_counts(graph), task_for(graph)
+    labels = task.label_view(graph.target)
     text.paragraphs(graph.description or graph.name)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.metric("Nodes", f"{graph.node_count:,}")
         st.metric(
             "Edges", f"{graph.edge_count:,}", help="As stored. Where a data set lists a reverse edge, it counts too."
         )
-        if graph.has_labels:
-            st.metric("Classes", len(classes), help="A node can have several." if graph.target.multilabel else None)
+        if labels:
+            summary = task.label_summary(graph.target)
+            st.metric(summary.name, summary.value, help=summary.help)
             st.metric(
                 "To learn from",
                 f"{len(graph.target.labelled) - len(graph.target.test):,}",
@@ -50,10 +53,10 @@ elif datasets.ready(choice):
         degrees = overview.degree_distribution(graph)
         chart("degrees", plots.degrees(degrees), degrees)
     with right:
-        st.subheader("Classes", anchor=False)
-        if graph.has_labels:
-            chart("classes", plots.classes(classes), classes)
+        if labels:
+            view(labels)
         else:
+            st.subheader("Labels", anchor=False)
             st.caption("This graph has no labels. Models learn from its links, and predict new ones.")
 
     st.subheader("Find a node", anchor=False)

@@ -9,23 +9,22 @@ from app.components.charts import chart
 from app.views import embedding_panels as panels
 from hinormer import plots
 from hinormer.explain import USUAL_CLUSTERS, Sample, stage_names
-from hinormer.plots import COLOURINGS
 
 st.title("Embeddings", anchor=False)
-if run := pickers.trained_run("This page shows how a trained model arranges the nodes.", links=None):
+if run := pickers.trained_run("This page shows how a trained model arranges the nodes.", level=None):
     names = stage_names(run.stored)
     with st.sidebar:
         layout = panels.layout_form(run)
         st.divider()
         index = pickers.target_node(run)
     with st.container(horizontal=True, gap="large"):
-        offered = COLOURINGS[:-3:-1] if run.spec.links else COLOURINGS
+        offered = plots.colourings(run.task.columns)
         colour_by = st.segmented_control(
             "Colour by",
             offered,
             default=offered[0],
             required=True,
-            key=f"colour by {offered[0]}",
+            key=f"colour by {offered}",
             format_func=str.capitalize,
         )
         usual = min(10, len(run.graph.target.classes) or USUAL_CLUSTERS)

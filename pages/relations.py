@@ -12,7 +12,7 @@ if run := pickers.trained_run("This page shows which types of node a trained mod
     with st.sidebar:
         layer = pickers.one_or_mean("Layer", run.spec.settings["layers"])
         head = pickers.one_or_mean("Head", run.spec.settings["heads"])
-        of_class = st.selectbox("Nodes predicted as", found.classes, index=None, placeholder="Any class")
+        of_class = st.selectbox("Nodes predicted as", found.classes, index=None, placeholder="Anything")
     st.caption(f"From the contexts of {found.nodes:,} nodes. A blank cell is a pair of types that never meet in one.")
     for note in found.notes:
         text.notice(note)
@@ -50,6 +50,6 @@ if run := pickers.trained_run("This page shows which types of node a trained mod
             st.caption("This run has no relation encoder.")
     with right:
         st.subheader("Attention by hop", anchor=False)
-        st.caption("Over all classes. Where attention is above the share of tokens, the model prefers that distance.")
+        st.caption("Over all nodes. Where attention is above the share of tokens, the model prefers that distance.")
         chart("attention-by-hop", plots.attention_by_hop(found, layer, head), found.hops(layer, head))
     navigation.link("attention", "See the bias at work in one prediction", run=run.id)

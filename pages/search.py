@@ -3,7 +3,6 @@ import streamlit as st
 from app.components import basics, experiment_panels
 from app.views import search_panels
 from hinormer.experiments import Search, plan_search
-from hinormer.workspace import CLASS_SCORES, LINK_SCORES
 
 st.title("Search", anchor=False)
 with st.sidebar:
@@ -16,7 +15,7 @@ with st.sidebar:
         help="Each number moves up to two slider stops either way.",
     )
     trials = st.select_slider("Trials", (5, 10, 20, 30, 50, 100, 200, 500), 20)
-    metric = experiment_panels.choose_metric(LINK_SCORES if chosen.task else CLASS_SCORES, "Validation score to raise")
+    metric = experiment_panels.choose_metric(chosen.task.scores[:2], "Validation score to improve")
     fixed, device = experiment_panels.other_settings(chosen, "search", ()), basics.choose_device()
     if chosen.choice and keys:
         experiment_panels.offer(

@@ -10,6 +10,7 @@ from app.components.datasets import Choice
 from app.components.settings_form import settings_form
 from hinormer.config import NO_LINKS, Settings
 from hinormer.data import link_choices
+from hinormer.tasks import USUAL_TASK, Task, task_for
 from hinormer.training import METHODS, available_devices, describe_run, find_method
 from hinormer.workspace import Spec
 
@@ -19,8 +20,9 @@ class Basics:
     choice: Choice | None
     model: str
     preset: str
-    task: dict[str, str]
-    """As `Settings.task`."""
+    task: type[Task]
+    asked: dict[str, str]
+    """The overrides that say what is predicted."""
 
     @property
     def settings(self) -> type[Settings]:
@@ -32,7 +34,7 @@ class Basics:
 
     def form(self, page: str) -> dict[str, Any]:
         """Widgets for every setting. Each page keeps its own values."""
-        return settings_form(self.settings, self.preset, self.dataset, page, self.task)
+        return settings_form(self.settings, self.preset, self.dataset, page, self.asked)
 
     def spec(self, overrides: dict[str, Any], seed: int, device: str) -> Spec:
         assert self.choice
@@ -41,8 +43,8 @@ class Basics:
 
 def choose(describe: bool) -> Basics:
     choice = datasets.choose(describe)
-    task = _choose_task(choice)
-    names = [entry.name for entry in METHODS if not task or entry.settings.takes("links")]
+    task, asked = _choose_task(choice)
+    names = [entry.name for entry in METHODS if task.suits(entry.settings)]
     model = st.selectbox("Model", names, key="model", persist_state="session")
     if describe and model != names[0]:
         st.caption(find_method(model).summary)
@@ -50,20 +52,25 @@ def choose(describe: bool) -> Basics:
     preset = choose_preset(list(presets))
     if describe:
         st.caption(presets[preset].summary)
-    return Basics(choice, model, preset, task)
+    return Basics(choice, model, preset, task, asked)
 
 
-def _choose_task(choice: Choice | None) -> dict[str, str]:
+def _choose_task(choice: Choice | None) -> tuple[type[Task], dict[str, str]]:
     """Until the data is here, the data set's usual task is meant."""
     if choice is None or choice.needs_download:
-        return {}
+        return USUAL_TASK, {}
     graph = choice.load()
-    tasks = {NO_LINKS: f"The class of each {graph.target.node_type}"} if graph.has_labels else {}
+    tasks = (
+        {NO_LINKS: f"The {graph.target.quantity or task_for(graph).label_noun} of each {graph.target.node_type}"}
+        if graph.has_labels
+        else {}
+    )
     tasks |= {name: f"Links: {name}" for name in link_choices(graph)}
     chosen = st.selectbox(
         "Predict", list(tasks), format_func=tasks.__getitem__, key=f"task {list(tasks)}", persist_state="session"
     )
-    return {} if chosen in (None, NO_LINKS) else {"links": chosen}
+    asked = {} if chosen in (None, NO_LINKS) else {"links": chosen}
+    return task_for(graph, asked), asked
 
 
 def choose_preset(names: list[str]) -> str:

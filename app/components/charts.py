@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from hinormer.explain import csv_bytes
-from hinormer.plots import CHART_CONFIG
+from hinormer.plots import CHART_CONFIG, draw
+from hinormer.tasks import SCORES, Score, View
 
 _CONFIG = CHART_CONFIG | {"modeBarButtonsToRemove": ["toImage", "autoScale2d", "zoomIn2d", "zoomOut2d"]}
 
@@ -39,6 +40,25 @@ def chart(name: str, figure: go.Figure, numbers: pd.DataFrame | Callable[[], pd.
 
 def with_row_names(table: pd.DataFrame, title: str) -> pd.DataFrame:
     return table.reset_index(names=title, allow_duplicates=True)
+
+
+def score_column(score: Score, label: str | None = None) -> Any:
+    return st.column_config.NumberColumn(label, format="percent" if score.percent else "localized", help=score.help)
+
+
+def score_frame(table: pd.DataFrame) -> None:
+    """Columns that are named as scores are formatted as such."""
+    formats = {score.name: score_column(score) for score in SCORES.values()}
+    st.dataframe(table, hide_index=True, placeholder="", column_config=formats)
+
+
+def view(shown: View) -> None:
+    st.subheader(shown.title, anchor=False, help=shown.help)
+    if not shown.figure:
+        score_frame(shown.table)
+        return
+    numbers = with_row_names(shown.table, str(name)) if (name := shown.table.index.name) else shown.table
+    chart(shown.figure.replace("_", "-"), draw(shown), numbers)
 
 
 def percent(label: str | None = None) -> Any:

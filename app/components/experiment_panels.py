@@ -16,6 +16,7 @@ from hinormer.errors import HinormerError, RunError
 from hinormer.experiments import Experiment, experiment_in, grids
 from hinormer.experiments.estimate import estimate
 from hinormer.explain import table_bytes
+from hinormer.tasks import Score
 from hinormer.workspace import ExperimentFolder, Plan, Status
 
 _SECONDS_BETWEEN_LOOKS = visitors.seconds_between_looks(0.6)
@@ -146,7 +147,8 @@ def _live(experiment: Experiment, draw: Callable[[Any], None]) -> None:
     draw(experiment)
 
 
-def choose_metric(scores: dict[str, str], label: str = "Score") -> str:
+def choose_metric(offered: Sequence[Score], label: str = "Score") -> str:
+    scores = {score.key: score.name for score in offered}
     return st.segmented_control(
         label, list(scores), default=next(iter(scores)), format_func=scores.__getitem__, required=True
     )

@@ -8,25 +8,27 @@ from hinormer import api
 from hinormer.data import find_target, search
 from hinormer.errors import DataError
 from hinormer.experiments import Run
-from hinormer.explain import PICKS, shorten
+from hinormer.explain import shorten
+from hinormer.tasks import Level
 
 _LISTED = 30
 
 
-def trained_run(purpose: str, links: bool | None = False) -> Run | None:
+def trained_run(purpose: str, level: Level | None = "node") -> Run | None:
     """The run to inspect, chosen in the sidebar. Where it has no results, the page shows why, and this is None.
 
-    `links` says whether the page is for runs that predict links, or for those that classify. None takes both.
+    `level` says whether the page is about predictions for nodes or for edges. None takes both.
     """
     every = {run.id: run for run in api.runs()}
-    runs = {key: run for key, run in every.items() if links in (None, bool(run.spec.links))}
+    runs = {key: run for key, run in every.items() if level in (None, run.task.level)}
     wanted = state.recall("run")
     if wanted not in runs and "run" in st.query_params:
-        other = f"Run {wanted} {'classifies nodes' if links else 'predicts links'}, so it is not shown on this page."
-        text.notice(other if wanted in every else f"There is no run '{wanted}' in this workspace.", error=True)
+        other = every.get(wanted or "")
+        said = other and f"Run {wanted} {other.task.does}, so it is not shown on this page."
+        text.notice(said or f"There is no run '{wanted}' in this workspace.", error=True)
     if not runs:
         state.forget("run")
-        training.nothing_yet(purpose, bool(links))
+        training.nothing_yet(purpose, level == "edge")
         return None
     if wanted is None or wanted not in runs:
         wanted = next((key for key, run in runs.items() if run.folder.metrics_file.exists()), next(iter(runs)))
@@ -40,12 +42,11 @@ def trained_run(purpose: str, links: bool | None = False) -> Run | None:
         synthetic = " (synthetic)" if run.graph.synthetic else ""
         unfinished = "" if run.status == "finished" else f", {run.status}"
         text.paragraphs(
-            f"{run.spec.dataset}{synthetic}, {run.spec.test_name} {run.spec.headline(run.metrics['test'])}{unfinished}",
-            *([f"By popularity: {run.spec.headline(run.metrics['popularity'])}"] if run.spec.links else []),
-            *([f"Logistic regression: {plain['micro_f1']:.1%}"] if (plain := run.metrics.get("plain_model")) else []),
+            f"{run.spec.dataset}{synthetic}, {run.spec.test_name} {run.task.headline(run.metrics['test'])}{unfinished}",
+            *(f"{name}: {run.task.headline(scores)}" for name, scores in run.task.rivals(run.metrics).items()),
             style="quiet",
         )
-        if plain:
+        if "plain_model" in run.metrics:
             navigation.link("runs", "Export, or predict new rows", run=run.id)
     return run
 
@@ -70,10 +71,10 @@ def target_node(run: Run) -> int:
         "Find by name or id", key="node search", icon=":material/search:", on_change=relist, max_chars=200
     ).strip()
     kind = (
-        PICKS[-1]
-        if run.spec.links
+        picks[0]
+        if len(picks := run.task.picks) == 1
         else st.selectbox(
-            "Or pick from", PICKS, key="node list", format_func=str.capitalize, on_change=relist, disabled=bool(query)
+            "Or pick from", picks, key="node list", format_func=str.capitalize, on_change=relist, disabled=bool(query)
         )
     )
     listed = search(nodes, query, _LISTED) if query else results.pick(kind, _LISTED).tolist()

@@ -8,15 +8,15 @@ from hinormer.config import SettingInfo, Settings, as_typed
 
 
 def settings_form(
-    settings: type[Settings], preset: str, dataset: str, page: str, task: dict[str, str]
+    settings: type[Settings], preset: str, dataset: str, page: str, asked: dict[str, str]
 ) -> dict[str, Any]:
     """The values that the visitor has moved away from the preset's."""
-    base = settings.resolve(preset, dataset, task).model_dump()
+    base = settings.resolve(preset, dataset, asked).model_dump()
     # A preset with other values gets widgets of its own, and so does each reset.
     scope = f"{page} {hash(tuple(base.items()))} {st.session_state.get('resets', 0)}"
     groups: dict[str, list[SettingInfo]] = {}
     for info in settings.describe():
-        if info.key != "links" and (task or info.group != "Links"):
+        if info.key != "links" and (asked or info.group != "Links"):
             groups.setdefault(info.group, []).append(info)
 
     values = {}
@@ -29,7 +29,7 @@ def settings_form(
     changes = {key: value for key, value in values.items() if value != base[key]}
     if changes:
         st.button("Back to the preset", icon=":material/undo:", type="tertiary", on_click=_reset)
-    return task | changes
+    return asked | changes
 
 
 def _reset() -> None:

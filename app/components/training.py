@@ -1,7 +1,6 @@
 """Starting a run, and watching it learn."""
 
 import statistics
-from typing import Any
 
 import streamlit as st
 
@@ -15,9 +14,8 @@ from hinormer import plots
 from hinormer.data import link_choices
 from hinormer.errors import RunError
 from hinormer.experiments import Run, duration
-from hinormer.tasks import against_plain_model
 from hinormer.training import check_device, describe_run
-from hinormer.workspace import SCORE_NAMES, RunFolder, Spec, Status
+from hinormer.workspace import RunFolder, Spec, Status
 
 _SECONDS_BETWEEN_LOOKS = visitors.seconds_between_looks(0.4)
 
@@ -62,14 +60,16 @@ def panel(run: Run) -> None:
         text.notice(found.message, error=True)
     if metrics:
         with st.container(horizontal=True):
-            (_link_scores if run.spec.links else _class_scores)(metrics)
+            for each in run.task.highlights(metrics):
+                # In grey: nothing has tested whether a lead is luck.
+                st.metric(each.name, each.value, each.beside, "off", help=each.help, delta_arrow="off")
             st.metric(
                 "Epoch kept",
                 f"{metrics['best_epoch']} of {metrics['epochs']}",
                 help="The one with the lowest validation loss.",
             )
             st.metric("Training time", duration(metrics["training_seconds"]), help=text.plain(metrics["device"]))
-        if verdict := against_plain_model(metrics):
+        if verdict := run.task.verdict(metrics):
             text.paragraphs(verdict)
         for line in run.spec.notes:
             text.notice(line)
@@ -86,34 +86,10 @@ def panel(run: Run) -> None:
 
 def next_step(run: Run) -> tuple[str, str]:
     """The page that says most about a run, and a label for it."""
-    if run.spec.links:
+    if run.task.level == "edge":
         return "links", "See its recommendations"
-    return ("embeddings", "See its embeddings") if "clustering" in run.metrics else ("attention", "See its attention")
-
-
-def _class_scores(metrics: dict[str, Any]) -> None:
-    st.metric("Test Micro-F1", f"{metrics['test']['micro_f1']:.1%}")
-    st.metric("Test Macro-F1", f"{metrics['test']['macro_f1']:.1%}")
-    if "auroc" in metrics["test"]:
-        how = "How often a row of one class is ranked above a row of the other. Guessing gets 50%."
-        st.metric("Test AUROC", f"{metrics['test']['auroc']:.1%}", help=how)
-    if metrics.get("has_rare_class") and metrics["pr_auc"] is not None:
-        st.metric("Test PR-AUC", f"{metrics['pr_auc']:.1%}", help="The fairest score where classes are rare.")
-    st.metric(
-        "Majority floor",
-        f"{metrics['majority_floor']['micro_f1']:.1%}",
-        help="The Micro-F1 of always answering the commonest class.",
-    )
-    if found := metrics.get("clustering"):
-        how = "K-means of the test nodes' embeddings, against their labels. The F1 scores are a linear probe's."
-        st.metric("NMI / ARI", f"{found['nmi']:.2f} / {found['ari']:.2f}", help=how)
-
-
-def _link_scores(metrics: dict[str, Any]) -> None:
-    for key, value in metrics["test"].items():
-        lead = f"{100 * (value - metrics['popularity'][key]):+.1f} on popularity"
-        # In grey: nothing has tested whether the lead is luck.
-        st.metric(f"Test {SCORE_NAMES[key]}", f"{value:.1%}", lead, "off", delta_arrow="off")
+    probed = not run.metrics.keys().isdisjoint(("linear_probe", "clustering"))
+    return ("embeddings", "See its embeddings") if probed else ("attention", "See its attention")
 
 
 _ENDINGS = {
@@ -160,7 +136,7 @@ def _live(run: Run) -> None:
             if least == most
             else f"{duration(least * pace)} to {duration(most * pace)}"
         )
-        score = run.spec.headline({run.spec.score_key(): history[-1].main_score})
+        score = run.task.headline({run.task.score().key: history[-1].main_score})
         st.progress(
             len(history) / epochs,
             f"Epoch {len(history)} of at most {epochs} · validation {score} · {left} left",

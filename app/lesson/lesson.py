@@ -164,4 +164,4 @@ class Lesson:
             vectors["after feed-forward"] = h = self._last.feed_forward(h)
         logits = self.model.classify(h[None])[0].numpy()
         table = pd.DataFrame(np.stack([vector.numpy() for vector in vectors.values()]), list(vectors))
-        return Readout(table, logits, self.results.probabilities(logits))
+        return Readout(table, logits, self.results.task.outcome(logits, logits).table["probability"].to_numpy())

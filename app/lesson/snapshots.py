@@ -11,7 +11,6 @@ import pandas as pd
 import torch
 
 from hinormer.explain import PICKS, Results, pca, probed
-from hinormer.tasks import decide
 from hinormer.training import pipeline
 from hinormer.workspace import RunFolder, files
 
@@ -42,8 +41,8 @@ class Snapshots:
     def right(self, results: Results) -> np.ndarray:
         """[frames]: the share of the training and validation nodes that are predicted correctly."""
         seen = self.nodes["split"].isin(["train", "validation"]).to_numpy()
-        labels, several = results.target.labels[self.nodes.index[seen]], results.target.multilabel
-        return np.array([(decide(frame[seen], several) == labels).all(1).mean() for frame in self.logits])
+        labels = results.target.labels[self.nodes.index[seen]]
+        return np.array([(results.task.decide(frame[seen]) == labels).all(1).mean() for frame in self.logits])
 
 
 def record(results: Results, go_on: Callable[[], bool] = lambda: True) -> bool:

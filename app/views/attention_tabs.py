@@ -125,7 +125,7 @@ def effects(run: Run, explanation: "Explanation") -> None:
     if len(explanation.ranking):
         st.caption(
             "Attention says where the model looked. Effect says what changed its mind: how far the "
-            "predicted class's lead over the next falls (its margin) when a neighbour is removed. "
+            f"{explanation.task.margin_meaning} when a neighbour is removed. "
             "The others then share that neighbour's attention, so one that merely helps less than they do is negative."
         )
         chart("token-effects", plots.ranking(explanation), explanation.ranking)
@@ -144,11 +144,11 @@ def faithfulness(run: Run, explanation: "Explanation") -> None:
         table = state.computed(run, "faithfulness", run.faithfulness)
     st.caption(
         f"For the whole run, on {table['nodes'][0]} test nodes. Their neighbours are removed from the context, "
-        "top-ranked first. A ranking is true to the model if its curve falls faster than the random one. With all "
+        "top-ranked first. A ranking is true to the model if its curve worsens faster than the random one. With all "
         "removed, scores can recover: the misleading neighbours are gone too, and the node's own token has already "
         "heard from them all through the structure encoder."
     )
-    for column, value in zip(st.columns(2), ("micro_f1", "probability"), strict=True):
+    for column, value in zip(st.columns(2), table.columns[2:4], strict=True):
         with column:
             chart(f"faithfulness-{value}", plots.faithfulness(table, value), table)
 

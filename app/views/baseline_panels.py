@@ -10,6 +10,7 @@ from app.components import text
 from app.components.charts import chart
 from hinormer import api, plots
 from hinormer.experiments import Run
+from hinormer.tasks import question
 from hinormer.training import METHODS
 
 _MEANINGS = {
@@ -37,8 +38,8 @@ def side_by_side(run: Run, explanation: Any) -> None:
     others = {
         other.id: other
         for other in api.runs()
-        if other.spec.data_hash == run.spec.data_hash and other.id != run.id and other.spec.model in known
-        if not other.spec.links and other.status == "finished"
+        if question(other.spec) == question(run.spec) and other.id != run.id and other.spec.model in known
+        if other.status == "finished"
     }
     # Another kind of model comes first.
     ids = sorted(others, key=lambda key: others[key].reads_contexts == run.reads_contexts)
@@ -53,8 +54,7 @@ def side_by_side(run: Run, explanation: Any) -> None:
         pairs = (run, explanation, "own"), (other, explained(other, explanation.index), "other")
     for column, (each, seen, name) in zip(st.columns(2, gap="large"), pairs, strict=True):
         with column:
-            chance = seen.probabilities["probability"][seen.focus].min()
-            text.paragraphs(f"{each.spec.model} says {seen.prediction} ({chance:.0%})", style="lead")
+            text.paragraphs(f"{each.spec.model} says {seen.task.brief(seen.logits)}", style="lead")
             _picture(each, seen, name)
     st.subheader("How far each one sees", anchor=False)
     st.caption("By hops from the node: HINormer's rolled-out attention, or a baseline's influence.")

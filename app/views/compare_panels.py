@@ -6,14 +6,15 @@ import streamlit as st
 
 from app import navigation, state
 from app.components import experiment_panels, text
-from app.components.charts import chart, percent
+from app.components.charts import chart, percent, score_frame
 from app.views import run_panels
 from hinormer import api, plots
 from hinormer.errors import RunError
 from hinormer.experiments import Comparison, Run, scores_note
-from hinormer.explain import csv_bytes, score_table
+from hinormer.explain import csv_bytes
 from hinormer.plots import CURVES
-from hinormer.workspace import SCORE_NAMES, ExperimentFolder
+from hinormer.tasks import question
+from hinormer.workspace import ExperimentFolder
 
 _DISAGREEMENTS_SHOWN = 1000
 
@@ -23,7 +24,7 @@ def choose(runs: Sequence[Run]) -> list[Run]:
     by_id, ids = {run.id: run for run in runs}, [run.id for run in runs]
     wanted = state.recall("runs")
     if wanted is None:
-        alike = [r for r in runs if (r.spec.data_hash, r.spec.links) == (runs[0].spec.data_hash, runs[0].spec.links)]
+        alike = [r for r in runs if question(r.spec) == question(runs[0].spec)]
         latest = {run.spec.design: run.id for run in reversed(alike)}
         wanted = ",".join([name for name in ids if name in latest.values()][:2])
     chosen: list[str] = []
@@ -92,7 +93,7 @@ def pair(comparison: Comparison) -> None:
         first = st.selectbox("This group", names, 1, format_func=comparison.labels.__getitem__)
         others = [name for name in names if name != first]
         second = st.selectbox("Less this one", others, format_func=comparison.labels.__getitem__)
-        metric = experiment_panels.choose_metric(comparison.spec.scores, "Test score")
+        metric = experiment_panels.choose_metric(comparison.task.scores, "Test score")
     try:
         difference = comparison.test(first, second, metric)
     except RunError as error:
@@ -100,14 +101,14 @@ def pair(comparison: Comparison) -> None:
         return
     how = "A paired test, which allows for the luck of both the seeds and the choice of test nodes."
     text.paragraphs(str(difference), how, style="lead")
-    if comparison.spec.links:
+    if comparison.task.level != "node":
         return
 
     runs, table = comparison.paired_runs(first, second), comparison.disagreements(first, second)
     right = table["right"].value_counts()
     with st.expander(
         f"{runs[0].id} and {runs[1].id} disagree on {len(table):,} of {difference.nodes:,} test nodes: "
-        f"{first} is right on {right.get(first, 0):,}, and {second} on {right.get(second, 0):,}"
+        f"{first} is {comparison.task.wins} on {right.get(first, 0):,}, and {second} on {right.get(second, 0):,}"
     ):
         event = st.dataframe(
             table.head(_DISAGREEMENTS_SHOWN),
@@ -132,19 +133,15 @@ def figures(comparison: Comparison) -> None:
         st.subheader("Accuracy against time", anchor=False)
         chart("accuracy-against-time", plots.accuracy_against_time(comparison), comparison.table)
     with right:
-        if comparison.spec.links:
-            st.subheader("Offering the most popular", anchor=False)
-            st.dataframe(
-                score_table(comparison.group("A").runs[0].metrics).tail(1),
-                hide_index=True,
-                column_config={name: percent() for name in SCORE_NAMES.values()},
-            )
-        else:
-            st.subheader("By class", anchor=False)
+        if parts := comparison.task.breakdown:
+            st.subheader(f"By {parts.by}", anchor=False)
             chart("per-class", plots.per_class(comparison), comparison.per_class)
+        else:
+            st.subheader(comparison.task.floor[1], anchor=False)
+            score_frame(comparison.task.score_table(comparison.group("A").runs[0].metrics).tail(1))
     st.subheader("Learning curves", anchor=False)
     column = st.segmented_control(
-        "Curve", [key for key in CURVES if key in comparison.spec.history_columns],
+        "Curve", [key for key in CURVES if key in comparison.task.history_columns()],
         default="validation_loss", format_func=CURVES.__getitem__, required=True,
         label_visibility="collapsed",
     )  # fmt: skip

@@ -16,7 +16,6 @@ from hinormer.tasks import k_means
 from hinormer.training import is_hyperbolic
 
 METHOD_NAMES = {"umap": "UMAP", "tsne": "t-SNE", "pca": "PCA", "disc": "Poincaré disc"}
-_COLUMNS = ["name", "type", "label", "prediction", "confidence", "split"]
 
 
 def layout_form(run: Run) -> Layout:
@@ -88,13 +87,13 @@ def selection(run: Run, sample: Sample, chosen: Sequence[int]) -> None:
     table = sample.table.iloc[list(chosen)]
     listing, common = st.columns([1.3, 1])
     with common:
-        st.caption("What they have in common: classes, and nodes within two hops.")
+        st.caption("What they have in common: labels, and nodes within two hops.")
         shares = {"here": percent("of these"), "elsewhere": percent("of the rest")}
         st.dataframe(in_common(sample, np.array(chosen)), hide_index=True, height=300, column_config=shares)
     with listing:
         st.caption("Tick a row to choose it.")
         event = st.dataframe(
-            table[_COLUMNS[:2] if run.spec.links else _COLUMNS],
+            table[["name", "type", *run.task.columns, *["split"] * bool(run.task.columns)]],
             hide_index=True,
             height=300,
             column_config={"confidence": percent()},
@@ -117,7 +116,7 @@ def neighbours(run: Run, index: int) -> None:
         f"By {'minus the hyperbolic distance' if is_hyperbolic(run.spec.model) else 'cosine similarity'} of the final "
         "embeddings. The node itself is ringed in the picture; choose another in the sidebar."
     )
-    columns = ["name", "similarity", "label", "prediction", "confidence"][: 2 if run.spec.links else None]
+    columns = ["name", "similarity", *run.task.columns]
     formats = {"confidence": percent(), "similarity": st.column_config.NumberColumn(format="%.3f")}
     st.dataframe(nearest(run.stored, index)[columns], hide_index=True, column_config=formats)
     if (step := training.next_step(run))[0] != "embeddings":

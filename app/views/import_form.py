@@ -25,11 +25,12 @@ from hinormer.errors import AmbiguityError, HinormerError
 from hinormer.explain import shorten
 
 _SPLITS = {
-    "stratified": "At random, each class in proportion",
+    "stratified": "At random, with the labels in proportion",
     "group": "By group: each stays on one side",
     "time": "By time: the latest rows are tested",
     "column": "As a column says",
 }
+_LABEL_TYPES = {None: "Its values suggest", "classes": "Classes", "number": "A number"}
 _ROLES_HELP = (
     "A **link** makes each of its values a node, which joins the rows that share it. A **number**, **category**, "
     "**text**, **date** or **vector** becomes features of its own row. In a table of edges, **source** and **target** "
@@ -99,6 +100,15 @@ def choose_label(tables: Sequence[Table], guess: str | None, scope: int) -> str 
 
 def _labelled(pairs: Pairs) -> tuple[Table, TableMapping] | None:
     return next((pair for pair in pairs if pair[1].named("label")), None)
+
+
+def choose_label_type(pairs: Pairs, scope: str) -> str | None:
+    """As `ImportOptions.label_type`."""
+    if (labelled := _labelled(pairs)) is None or len(names := labelled[1].named("label")) > 1:
+        return None
+    start = list(_LABEL_TYPES).index(labelled[1].columns[names[0]].label_type)
+    how = "Numbers are predicted as a number, unless they are keys, or whole and few."
+    return st.selectbox("As", list(_LABEL_TYPES), start, _LABEL_TYPES.__getitem__, key=f"label type {scope}", help=how)
 
 
 def _referred_dates(pairs: Pairs, own: TableMapping) -> dict[str, str]:

@@ -43,7 +43,7 @@ _ROWS_FOR_PREVIEW = 100_000
 
 def introduction() -> None:
     st.write(
-        "One table is enough: a row for each thing to classify, a column to predict, and columns such as a director or "
+        "One table is enough: a row for each thing, a column to predict, and columns such as a director or "
         "a merchant that rows share. Several tables, a SQLite or DuckDB file, an edge list or an HGB archive work "
         "too. " + ("Everyone on this server can see what you import." if gate.KEYS else "Nothing leaves this machine.")
     )
@@ -109,10 +109,13 @@ def _form(tables: Tables, saved: Mapping | None, source: str, store: dict[Any, A
         options = ImportOptions(label, roles=edits.roles_in(tables, label))
         mapping = once(store, "proposal", options, lambda: options.mapping_for(tables, saved))
         pairs, own = paired(tables, mapping), f"{scope} {import_form.label_of(mapping)} {saved and saved.split}"
+        label_type = import_form.choose_label_type(pairs, own)
         split, as_of = import_form.choose_split(pairs, mapping, own), import_form.choose_as_of(pairs, mapping, own)
         decimal, dates = import_form.conventions(scope)
     rename = {old: new for old, new in edits.types.items() if old in mapping.types}
-    options = replace(options, split=split, decimal=decimal, dates=dates, as_of=as_of, rename=rename)
+    options = replace(
+        options, split=split, decimal=decimal, dates=dates, as_of=as_of, rename=rename, label_type=label_type
+    )
 
     built = None
     with outcome:

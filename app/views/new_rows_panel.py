@@ -39,7 +39,7 @@ def panel(run: Run) -> None:
     with left:
         st.caption("Tick a row to see why.")
         event = st.dataframe(
-            table.iloc[:_ROWS_SHOWN, :4],
+            table.iloc[:_ROWS_SHOWN][["id", "name", *(name for name in run.task.columns if name != "label")]],
             hide_index=True,
             on_select="rerun",
             selection_mode="single-row",

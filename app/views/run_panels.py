@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -11,16 +11,15 @@ import streamlit as st
 
 from app import state
 from app.components import text
-from app.components.charts import chart, percent, with_row_names
+from app.components.charts import score_column, score_frame, view
 from app.server import visitors
 from app.views import new_rows_panel
-from hinormer import plots
 from hinormer.datasets import submission_file
 from hinormer.errors import HinormerError, RunError
 from hinormer.experiments import Run, describe, read_archive, recipe, write_archive
-from hinormer.explain import csv_bytes, per_class_table, score_table, submission_bytes
+from hinormer.explain import csv_bytes, submission_bytes
 from hinormer.plots.report import report
-from hinormer.workspace import SCORE_NAMES
+from hinormer.tasks import SCORES
 
 
 def table(runs: Sequence[Run]) -> str:
@@ -41,21 +40,25 @@ def table(runs: Sequence[Run]) -> str:
 
 def listing(runs: Sequence[Run], **selecting: Any) -> None:
     summaries = [run.summary() for run in runs]
-    shown = {key: name for run in runs for key, name in run.spec.scores.items()}
+    shown = {score.key: score for run in runs for score in run.task.scores}
     if any("auroc" in (row["test"] or {}) for row in summaries):
-        shown["auroc"] = SCORE_NAMES["auroc"]
+        shown["auroc"] = SCORES["auroc"]
+    mains = [*dict.fromkeys(run.task.score() for run in runs)]
+    # A column has one format, so scores that are no percentages have a column of their own.
+    validation = {score: "validation" if score.percent else f"validation {score.name}" for score in mains}
     rows = pd.DataFrame(
         {
             "run": row["id"],
             **{key: str(row[key]) for key in ("status", "dataset", "model", "preset")},
             "changes": describe(row["overrides"]),
             "seed": row["seed"],
-            "validation": next(iter((row["validation"] or {}).values()), None),
+            **dict.fromkeys(validation.values()),
+            validation[run.task.score()]: next(iter((row["validation"] or {}).values()), None),
             **{key: (row["test"] or {}).get(key) for key in shown},
             "seconds": row["training_seconds"],
             "started": row["created"],
         }
-        for row in summaries
+        for run, row in zip(runs, summaries, strict=True)
     ).astype({"started": "datetime64[us, UTC]"})
     st.dataframe(
         rows,
@@ -63,8 +66,8 @@ def listing(runs: Sequence[Run], **selecting: Any) -> None:
         height=min(300, 38 + 35 * len(rows)),
         placeholder="",
         column_config={
-            "validation": st.column_config.NumberColumn(format="percent", help="Micro-F1 or, for links, Recall@20."),
-            **{key: percent(f"test {name}") for key, name in shown.items()},
+            **{name: score_column(replace(score, help="The run's main score.")) for score, name in validation.items()},
+            **{key: score_column(score, f"test {score.name}") for key, score in shown.items()},
             "seconds": st.column_config.NumberColumn(format="%.1f"),
             "started": st.column_config.DatetimeColumn(format="distance"),
         },
@@ -79,24 +82,17 @@ def details(run: Run) -> None:
             name = submission_file(spec.dataset, spec.seed) if suffix == ".txt" else f"{run.id}{suffix}"
             st.download_button(label, content, name, icon=":material/download:", on_click="ignore")
         delete_button(run)
-    if metrics and spec.links:
-        st.dataframe(score_table(metrics), hide_index=True, column_config={n: percent() for n in SCORE_NAMES.values()})
-    elif metrics:
+    if metrics:
         if "plain_model" in metrics:
             new_rows_panel.panel(run)
-        left, right = st.columns(2, gap="large")
+        views = run.stored.views()
+        left, right = st.columns(2, gap="large") if views else (st.container(),) * 2
         with left:
             st.subheader("Scores", anchor=False)
-            formats = {name: percent() for name in (*SCORE_NAMES.values(), "precision", "recall", "F1", "PR-AUC")}
-            st.dataframe(score_table(metrics), hide_index=True, placeholder="", column_config=formats)
-            st.dataframe(per_class_table(metrics), hide_index=True, column_config=formats)
-        with right:
-            st.subheader(
-                "Confusion, on the test set",
-                anchor=False,
-                help="A node with several labels counts once for each pair of label and prediction.",
-            )
-            chart("confusion", plots.confusion(run.confusion()), with_row_names(run.confusion(), "label"))
+            score_frame(run.task.score_table(metrics))
+        for shown in views:
+            with right if shown.figure else left:
+                view(shown)
     with st.expander("Settings, and how to repeat it"):
         st.code(recipe.repeating(spec), "bash", wrap_lines=True)
         st.code(json.dumps(asdict(spec), indent=2), "json")
@@ -137,7 +133,7 @@ def _downloads(run: Run) -> dict[str, tuple[str, Callable[[], bytes | str]]]:
         "Notebook": (".ipynb", run.notebook),
         "Predictions": ("-predictions.csv", lambda: csv_bytes(run.predictions())),
         "Embeddings": ("-embeddings.csv", lambda: csv_bytes(run.embeddings().reset_index())),
-        **({} if run.spec.links else {"HGB submission": (".txt", lambda: submission_bytes(run.results))}),
+        **({"HGB submission": (".txt", lambda: submission_bytes(run.results))} if run.task.has_submission else {}),
         "Export": (".zip", lambda: _exported(run)),
         "Weights": (".safetensors", run.folder.weights_file.read_bytes),
     }

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -40,10 +41,10 @@ def summarise(results: BaseResults) -> RunSummary:
         stored = files.read_arrays(path)
     except DataError:
         stored = {"points": pca(results.embeddings[nodes], 2)}
-        if isinstance(results, Results) and results.reads_contexts:
+        if results.reads_contexts:
             from hinormer.explain.relations import relations
 
-            stored["bias"] = relations(results, _CONTEXTS).matrix("bias").to_numpy()
+            stored["bias"] = relations(cast(Results, results), _CONTEXTS).matrix("bias").to_numpy()
         files.write_arrays(path, stored)
     points = results.table(nodes).assign(
         type=graph.target.node_type, **dict(zip("xy", stored["points"].T, strict=True))

@@ -5,11 +5,10 @@ import streamlit as st
 
 from app import navigation
 from app.components import experiment_panels, text, training
-from app.components.charts import chart, percent
+from app.components.charts import chart, score_column
 from hinormer import plots
 from hinormer.config import as_typed
 from hinormer.experiments import Search, describe
-from hinormer.workspace import SCORE_NAMES
 
 _MORE_TRIALS = 20
 
@@ -17,8 +16,8 @@ _MORE_TRIALS = 20
 def progress(search: Search) -> None:
     if best := search.best_trial():
         text.paragraphs(
-            f"The best is trial {best['trial']}, with a validation {SCORE_NAMES[search.plan.score_key]} of "
-            f"{best['validation']:.1%}.",
+            f"The best is trial {best['trial']}, with a validation {search.score.name} of "
+            f"{search.score.text(best['validation'])}.",
             describe(search.best) or "That is the preset as it stands.",
             style="lead",
         )
@@ -58,5 +57,5 @@ def details(search: Search) -> None:
             hide_index=True,
             height=min(340, 38 + 35 * len(shown)),
             placeholder="",
-            column_config={"validation": percent()},
+            column_config={"validation": score_column(search.score)},
         )

@@ -21,7 +21,7 @@ _PREPARED_AHEAD = 30
 def form() -> None:
     chosen = basics.choose(describe=False)
     infos = {info.key: info for info in chosen.settings.describe() if info.kind != "text" and len(info.options) > 1}
-    start = chosen.settings.resolve(chosen.preset, chosen.dataset, chosen.task).model_dump()
+    start = chosen.settings.resolve(chosen.preset, chosen.dataset, chosen.asked).model_dump()
     first = st.selectbox("Setting", list(infos), list(infos).index("beta") if "beta" in infos else 0)
     vary = {first: _values(infos[first], start[first])}
     others = [key for key in infos if key != first]
@@ -72,7 +72,7 @@ def curves(metric: str, split: str, sweep: Sweep) -> None:
 def controls(sweep: Sweep) -> tuple[str, str]:
     """Returns the score and the split to draw."""
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        metric, split = experiment_panels.choose_metric(sweep.plan.base.scores), "validation"
+        metric, split = experiment_panels.choose_metric(sweep.task.scores), "validation"
         if sweep.plan.crossed and len(sweep.plan.vary) > 1:
             split = st.segmented_control("On", SPLITS, default=split, required=True, format_func=str.capitalize)
         if not sweep.status.active:
@@ -123,9 +123,9 @@ def scrubber(sweep: Sweep) -> None:
     point, run = points[number], shown[number]
     with st.container(horizontal=True, vertical_alignment="center", key="point-scores"):
         for split in SPLITS:
-            for key, name in sweep.plan.base.scores.items():
-                spread = f" ± {100 * point[f'{split}_sd'][key]:.1f}" if point["seeds"] > 1 else ""
-                st.metric(f"{split.capitalize()} {name}", f"{100 * point[split][key]:.1f}{spread}")
+            for score in sweep.task.scores[:2]:
+                figures = (point[part][score.key] for part in (split, f"{split}_sd") if point[part])
+                st.metric(f"{split.capitalize()} {score.name}", " ± ".join(score.cell(x, places=1) for x in figures))
         navigation.link(*training.next_step(run), run=run.id)
     seen, first = _summary(run), _summary(next(iter(shown.values())))
     history, placed = run.history(), seen.turned_to(first)

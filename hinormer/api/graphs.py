@@ -51,6 +51,7 @@ def from_tables(
     tables: Any,
     label: str | None = None,
     *,
+    label_type: str | None = None,
     id: str | Sequence[str] | None = None,
     links: Sequence[str] = (),
     roles: Mapping[str, Any] | None = None,
@@ -64,7 +65,8 @@ def from_tables(
 ) -> "Graph":
     """A graph from a DataFrame, a dict of them by name, files, a folder, a database, or a TOML mapping.
 
-    Each column that is given no role gets a proposed one; a `label` of "" means that there is none. `links` are
+    Each column that is given no role gets a proposed one; a `label` of "" means that there is none. A `label_type`
+    of `classes` or `number` says what the label is, where its values would suggest the other. `links` are
     columns, as `COLUMN` or `COLUMN=TYPE`; `roles` maps columns to any other role. `split` is such as `group:director`
     or `time:date`. `as_of` says when the labels are meant: a date, a column, or `timeless`. `rename` gives node types
     other names. `mapping` is a TOML file that says all of this instead. With a `name`, the graph joins the workspace's
@@ -74,7 +76,9 @@ def from_tables(
     from hinormer.datasets import importing
     from hinormer.datasets.tables.options import ImportOptions
 
-    options = ImportOptions(label, id or (), links or (), roles or {}, split, decimal, dates, as_of, rename or {})
+    options = ImportOptions(
+        label, id or (), links or (), roles or {}, split, decimal, dates, as_of, rename or {}, label_type
+    )
     graph, built = importing.import_anything(tables, "tables", options, Path(mapping) if mapping else None)
     for line in (*built.leakage, *built.notices, *map(str, built.questions)) if built else ():
         warnings.warn(line, ImportNotice, stacklevel=2)

@@ -89,7 +89,7 @@ def search(
     progress: bool = True,
     **settings: Any,
 ) -> "Search":
-    """Search for the settings with the best validation `metric`: by default `micro_f1` or, for links, `recall_at_20`.
+    """Search for the settings with the best validation `metric`: by default `micro_f1`, `mae` or `recall_at_20`.
 
     `vary` gives each setting's values, or None for those near the preset's. Without it, the model's usual ones vary.
     """

@@ -70,7 +70,7 @@ def search(
     ] = None,
     metric: Annotated[
         str | None,
-        typer.Option(help="The validation score to raise: micro_f1 or macro_f1; for links, recall_at_20 or auc."),
+        typer.Option(help="The validation score to better: micro_f1 or macro_f1; mae or rmse; recall_at_20 or auc."),
     ] = None,
     model: Model = "hinormer",
     preset: Preset = "default",
@@ -153,7 +153,7 @@ def compare(
         print_json({"groups": groups, "against_first": against, "notes": comparison.notes()})
         return
     print_frame(comparison.report())
-    score = comparison.spec.scores[comparison.spec.score_key()]
+    score = comparison.task.score().name
     for line in (*(f"{name} less A, in test {score}: {test}" for name, test in tests.items()), *comparison.notes()):
         say(line)
 
@@ -226,7 +226,7 @@ def _show_sweep(shown: "Sweep", json: bool) -> None:
         return
     say(f"{shown.id}: {shown.title}")
     print_frame(shown.report())
-    say(f"{' / '.join(shown.plan.base.scores.values())} in percent.")
+    say(f"{shown.task.scores_note()}.")
     for line in (*shown.notes(), *shown.failures()):
         say(line)
 
@@ -245,7 +245,7 @@ def _show_search(shown: "Search", json: bool) -> None:
 
     best, base = shown.best_trial(), shown.plan.base
     if json:
-        more = {"metric": shown.plan.score_key, "best": best, "importances": shown.importances()}
+        more = {"metric": shown.score.key, "best": best, "importances": shown.importances()}
         print_json(shown.summary() | more | {"trials": shown.trials()})
         return
     say(f"{shown.id}: {shown.title}")

@@ -24,6 +24,9 @@ def import_tables(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="What to predict. Blank cells get predicted.")
     ] = None,
+    label_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="classes or number. Default: the label's values decide.")
+    ] = None,
     no_label: Annotated[bool, typer.Option("--no-label", help="Guess no label: learn from the links alone.")] = False,
     as_of: Annotated[
         str | None,
@@ -77,7 +80,7 @@ def import_tables(
     if label and no_label:
         raise DataError("Give --label or --no-label, not both.")
     options = ImportOptions(
-        "" if no_label else label, ids or (), links or (), given, split, decimal, dates, as_of, renamed
+        "" if no_label else label, ids or (), links or (), given, split, decimal, dates, as_of, renamed, label_type
     )
     with ProgressBar() as bar:
         graph, built = importing.import_anything(files, name, options, progress=bar)

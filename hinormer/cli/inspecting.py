@@ -118,7 +118,9 @@ def relations(
     run_id: RunId,
     layer: Layer = None,
     head: Layer = None,
-    of_class: Annotated[str | None, typer.Option("--class", help="Only nodes predicted as this class.")] = None,
+    of_class: Annotated[
+        str | None, typer.Option("--class", help="Only nodes predicted as this class, or in this range.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Show relation bias and attention by pair of types."""

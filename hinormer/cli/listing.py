@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hinormer.cli.experimenting import show_experiment
-from hinormer.cli.output import JobId, Json, more_scores, print_json, print_table, say, score_names, scores
+from hinormer.cli.output import JobId, Json, more_scores, print_frame, print_json, print_table, say, score_names, scores
 from hinormer.errors import DataError
 
 
@@ -80,6 +80,7 @@ def show(job_id: JobId, json: Json = False) -> None:
     from hinormer.api import open_any
     from hinormer.experiments.recipe import repeating
     from hinormer.experiments.run import Run
+    from hinormer.tasks import SCORES
 
     if not isinstance(run := open_any(job_id), Run):
         show_experiment(run, json)
@@ -97,21 +98,13 @@ def show(job_id: JobId, json: Json = False) -> None:
             f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}; "
             f"{metrics['training_seconds']:.1f} s on {metrics['device']}.\n"
         )
-        names = [name for name in ("train", "validation", "test", "majority_floor", "popularity") if name in metrics]
+        names = [name for name in ("train", "validation", "test", run.task.floor[0]) if name in metrics]
         print_table(
             ("", score_names(metrics["test"])), [(name.replace("_", " "), scores(metrics[name])) for name in names]
         )
-        say("\n".join([*more_scores(metrics), *spec.notes, ""]))
-    if metrics and not spec.links:
-        print_table(
-            ("test class", "precision", "recall", "F1", "nodes", "predicted as each class"),
-            [
-                (
-                    row["class"],
-                    *(f"{100 * row[key]:.1f}" for key in ("precision", "recall", "f1")),
-                    row["support"],
-                    counts,
-                )
-                for row, counts in zip(metrics["per_class"], metrics["confusion"], strict=True)
-            ],
-        )
+        say("\n".join([*more_scores(run), *spec.notes, ""]))
+        for view in run.task.test_views(metrics):
+            table = view.table.reset_index(allow_duplicates=True) if view.table.index.name else view.table
+            cells = {s.name: table[s.name].map(s.cell) for s in SCORES.values() if s.name in table and not view.figure}
+            say(f"{view.title}:")
+            print_frame(table.assign(**cells))

@@ -10,6 +10,8 @@ import typer
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hinormer.experiments.run import Run
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 JobId = Annotated[str, typer.Argument(metavar="RUN", help="An id from `hinormer runs` or `hinormer experiments`.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, from `hinormer runs`.")]
@@ -40,14 +42,16 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     console.print(table)
 
 
-def scores(pair: Mapping[str, float] | None) -> str:
-    return " / ".join(f"{100 * value:.2f}" for value in (pair or {}).values())
+def scores(values: Mapping[str, float] | None) -> str:
+    from hinormer.tasks import SCORES
+
+    return " / ".join(SCORES[key].cell(value) for key, value in (values or {}).items())
 
 
-def score_names(pair: Mapping[str, float]) -> str:
-    from hinormer.workspace.records import SCORE_NAMES
+def score_names(values: Mapping[str, float]) -> str:
+    from hinormer.tasks import SCORES
 
-    return " / ".join(SCORE_NAMES[key] for key in pair)
+    return " / ".join(SCORES[key].name for key in values)
 
 
 def records(table: "pd.DataFrame", orient: Any = "records") -> Any:
@@ -64,16 +68,8 @@ def print_frame(table: "pd.DataFrame") -> None:
     say("")
 
 
-def more_scores(metrics: dict[str, Any]) -> list[str]:
-    from hinormer.tasks.evaluation.verdict import against_plain_model
-
-    rare = metrics.get("has_rare_class") and metrics["pr_auc"] is not None
-    lines = [f"Some classes are rare. Test PR-AUC: {100 * metrics['pr_auc']:.2f}." if rare else ""]
-    if found := metrics.get("clustering"):
-        lines.append(
-            f"Classes come from a linear probe. Clusters of test nodes: NMI {found['nmi']:.3f}, ARI {found['ari']:.3f}."
-        )
-    return list(filter(None, [*lines, against_plain_model(metrics)]))
+def more_scores(run: "Run") -> list[str]:
+    return list(filter(None, [*run.task.remarks(run.metrics), run.task.verdict(run.metrics)]))
 
 
 def wrote(path: Path, json: bool, **more: Any) -> None:

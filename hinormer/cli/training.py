@@ -141,15 +141,11 @@ def _print_results(runs: list["Run"], json: bool) -> None:
     )
     if spread:
         say(f"Test, mean of {len(rows)} seeds: {scores(mean)}, standard deviation {scores(spread)}.")
-    floor, key = (
-        ("Offering the most popular", "popularity")
-        if rows[0]["links"]
-        else ("Always answering the majority", "majority_floor")
-    )
-    say(f"{floor} scores {scores(runs[0].metrics[key])}.")
-    if plain := rows[0]["plain_model"]:
-        say(f"Logistic regression scores {scores({key: plain[key] for key in rows[0]['test']})}.")
-    for line in more_scores(runs[0].metrics):
+    task, metrics = runs[0].task, runs[0].metrics
+    say(f"{task.floor[1]} scores {scores(metrics[task.floor[0]])}.")
+    for name, rival in task.rivals(metrics).items() if rows[0]["plain_model"] else ():
+        say(f"{name} scores {scores({key: rival[key] for key in metrics['test']})}.")
+    for line in more_scores(runs[0]):
         say(f"Seed {rows[0]['seed']}: {line}" if len(rows) > 1 else line)
     for line in runs[0].spec.notes:
         say(line)

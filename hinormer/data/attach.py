@@ -196,8 +196,16 @@ def attach(
         return replace(relation, mean=row_means(sp.vstack([old, more], format="csr")))
 
     nobody, old_target = np.empty(0, np.int64), graph.target
-    blank = np.zeros((len(node_types[graph.target_type]), len(old_target.classes)), bool)
-    target = Target(old_target.node_type, old_target.classes, blank, old_target.multilabel, nobody, nobody)
+    blank = np.zeros((len(node_types[graph.target_type]), old_target.width), old_target.labels.dtype)
+    target = Target(
+        old_target.node_type,
+        old_target.classes,
+        blank,
+        old_target.multilabel,
+        nobody,
+        nobody,
+        quantity=old_target.quantity,
+    )
     if old_target.times is not None:
         target = replace(target, times=np.r_[old_target.times, np.full(len(added[graph.target_type]), np.inf)])
     origin = {"own_ids": {str(index): text for index, text in enumerate(own_ids, counts[graph.target_type])}}

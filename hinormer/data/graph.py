@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 MAX_NODE_TYPES = 64
 MAX_EDGE_TYPES = 512
 MAX_CLASSES = 1000
+MOST_NUMBERED_CLASSES = 20
+"""More different numbers than this are a quantity, unless they are said to be classes."""
 
 _T = TypeVar("_T")
 Features: TypeAlias = np.ndarray | sp.csr_array
@@ -159,13 +161,14 @@ class EdgeType:
 class Target:
     """What to predict. `train`, `validation` and `test` hold indices within the node type.
 
-    A graph without labels has no classes. Its target is just the type whose embeddings are shown first.
+    A number to predict has no classes, and one column of labels. A graph without labels has no column at all, and its
+    target is just the type whose embeddings are shown first.
     """
 
     node_type: str
     classes: Sequence[str]
     labels: np.ndarray
-    """[nodes, classes] booleans. Rows outside the three sets mean nothing."""
+    """[nodes, classes] booleans or, for a number, [nodes, 1] floats. Rows outside the three sets mean nothing."""
     multilabel: bool
     train: np.ndarray
     test: np.ndarray
@@ -177,19 +180,26 @@ class Target:
     """[nodes]: in training, a node reads only the labels of earlier ones. Equal within a group."""
     submission: np.ndarray | None = None
     """The data set's own test nodes, where it withholds labels of theirs. A submission then holds these, not `test`."""
+    quantity: str = ""
+    """What the number to predict is called."""
 
     def __post_init__(self) -> None:
         given = np.asarray(self.labels)
-        _freeze(
-            self, labels=bool, train=np.int64, test=np.int64, validation=np.int64, groups=np.int64, times=np.float64
-        )
-        _freeze(self, submission=np.int64)
+        numeric = len(self.classes) < 2 and given.dtype.kind in "iuf" and given.shape[1:] in ((), (1,))
+        if numeric:  # one class is taken as the number's name
+            vars(self).update(labels=given.reshape(-1, 1), quantity="".join(self.classes) or self.quantity, classes=[])
+        with np.errstate(over="ignore"):
+            _freeze(self, labels=np.float32 if numeric else bool, train=np.int64, test=np.int64, validation=np.int64)
+        _freeze(self, groups=np.int64, times=np.float64, submission=np.int64)
         if self.submission is not None and not np.isin(self.submission, np.arange(len(self.labels))).all():
             raise DataError("The nodes of a submission must be indices of rows of the labels.")
         if any(each is not None and each.shape != self.labels.shape[:1] for each in (self.groups, self.times)):
             raise DataError("Groups and times must hold one number for each row of the labels.")
-        if self.labels.shape[1:] != (len(self.classes),):
-            raise DataError("The labels must be a matrix of booleans, with one column for each class.")
+        if not numeric and self.labels.shape[1:] != (len(self.classes),):
+            raise DataError(
+                "The labels must be a matrix of booleans, with one column for each class, or one column of numbers "
+                "with no classes."
+            )
         if len(self.classes) == 1 or len(self.classes) > MAX_CLASSES:
             raise DataError(f"The labels have {len(self.classes)} classes. There must be from 2 to {MAX_CLASSES}.")
         labelled = self.labelled
@@ -197,6 +207,12 @@ class Target:
             raise DataError("The training, validation and test sets must hold indices of rows of the labels.")
         if (np.bincount(labelled) > 1).any():
             raise DataError("A node is in more than one of the training, validation and test sets. Keep it in one.")
+        if numeric:
+            if self.multilabel or not np.isfinite(self.labels[labelled]).all():
+                raise DataError(
+                    "Each node in the training, validation or test set needs one finite number as its label."
+                )
+            return
         if given.dtype != bool and (odd := given[labelled][given[labelled] != self.labels[labelled]]).size:
             raise DataError(
                 f"The labels must be 0 or 1, and one is {odd[0]}. Keep each row's largest where they are smoothed or "
@@ -209,6 +225,8 @@ class Target:
         """Refuse labels on which a constant answer is perfect. A stored graph that has them still opens."""
         labels = self.labels[self.train]
         if len(labels) and (labels == labels[0]).all():
+            if self.numeric:
+                raise DataError(f"Every training node has the label {labels[0, 0]:g}, so there is nothing to learn.")
             held = [f"'{name}'" for name, has in zip(self.classes, labels[0], strict=True) if has]
             raise DataError(
                 f"Every training node has the same labels ({', '.join(held[:5]) or 'none'}), so there is nothing to "
@@ -223,6 +241,10 @@ class Target:
     def width(self) -> int:
         """The columns of `labels`, and so the outputs of a model's head."""
         return self.labels.shape[1]
+
+    @property
+    def numeric(self) -> bool:
+        return self.labels.dtype != bool
 
     @property
     def labelled(self) -> np.ndarray:
@@ -266,7 +288,8 @@ class Graph:
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{len(nodes):,} {nodes.name}" for nodes in self.node_types)
-        labels = f"{len(self.target.classes)} classes of {self.target.node_type}" if self.has_labels else "no labels"
+        what = f"{len(self.target.classes)} classes" if len(self.target.classes) else "a number"
+        labels = f"{what} of {self.target.node_type}" if self.has_labels else "no labels"
         return f"<Graph '{self.name}': {counts}; {self.edge_count:,} edges; {labels}>"
 
     def _repr_html_(self) -> str:
@@ -281,6 +304,7 @@ class Graph:
             features = "" if nodes.features is None else f"{nodes.features.shape[1]:,}"
             rows.append((nodes.name, f"{len(nodes):,}", features, ", ".join(sorted(ends)), examples))
         classes = ", ".join(target.classes[:8]) + ", …" * (len(target.classes) > 8)
+        classes = target.quantity or "a number" if target.numeric else classes
         labels = (
             f"{len(target.labelled):,} {target.node_type} nodes have labels: {classes}." if classes else "No labels."
         )
@@ -311,7 +335,7 @@ class Graph:
 
     @property
     def has_labels(self) -> bool:
-        return len(self.target.classes) > 0
+        return self.target.width > 0
 
     @property
     def from_tables(self) -> bool:
@@ -363,7 +387,7 @@ class Graph:
     def without_labels(self) -> "Graph":
         """What models are given, so that no model can read a label that it was not handed."""
         nobody = np.empty(0, np.int64)
-        blank = np.broadcast_to(False, self.target.labels.shape)
+        blank = np.broadcast_to(self.target.labels.dtype.type(0), self.target.labels.shape)
         return replace(self, target=replace(self.target, labels=blank, train=nobody, test=nobody, validation=None))
 
     def memo(self, name: str, key: Hashable, compute: Callable[[], _T]) -> _T:

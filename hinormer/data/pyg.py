@@ -3,6 +3,7 @@
 Beside PyG's own `x`, `y`, masks, `time`, `edge_attr`, `edge_weight` and `edge_index` or `adj_t`, a node store may hold
 `ids` and `names`, the labelled one `classes`, `multilabel`, `groups` and `times`, and an edge store `value_names`,
 `planted` and `sides`.
+A `y` of floats is a number to predict, which `quantity` may name. It is NaN where there is none.
 """
 
 import warnings
@@ -14,7 +15,7 @@ import scipy.sparse as sp
 import torch
 from torch_geometric.data import HeteroData
 
-from hinormer.data.graph import MAX_CLASSES, EdgeType, Features, Graph, NodeType, Target
+from hinormer.data.graph import MAX_CLASSES, MOST_NUMBERED_CLASSES, EdgeType, Features, Graph, NodeType, Target
 from hinormer.data.split import hold_out
 from hinormer.errors import DataError, ImportNotice
 
@@ -53,10 +54,14 @@ def to_pyg(graph: Graph) -> HeteroData:
         return data
 
     target, store = graph.target, data[graph.target.node_type]
-    store.classes, store.multilabel = list(target.classes), target.multilabel
     _copy(target, _PER_TARGET, store)
-    single = np.where(target.labels.any(1), target.labels.argmax(1), -1)
-    store.y = torch.tensor(target.labels, dtype=torch.float32) if target.multilabel else torch.tensor(single)
+    if target.numeric:
+        labelled = np.isin(np.arange(store.num_nodes), target.labelled)
+        store.quantity, store.y = target.quantity, torch.tensor(np.where(labelled, target.labels[:, 0], np.nan))
+    else:
+        store.classes, store.multilabel = list(target.classes), target.multilabel
+        single = np.where(target.labels.any(1), target.labels.argmax(1), -1)
+        store.y = torch.tensor(target.labels, dtype=torch.float32) if target.multilabel else torch.tensor(single)
     for key, part in zip(_MASKS, (target.train, target.validation, target.test), strict=True):
         if part is not None:
             store[key] = torch.from_numpy(np.isin(np.arange(store.num_nodes), part))
@@ -64,7 +69,7 @@ def to_pyg(graph: Graph) -> HeteroData:
 
 
 def from_pyg(data: HeteroData, target: str | None = None) -> Graph:
-    """`target` names the node type to classify, where several have a `y`."""
+    """`target` names the node type to predict, where several have a `y`."""
     if not isinstance(data, HeteroData):
         raise DataError(
             f"Cannot load a {type(data).__name__}. Give a data set's name, a path, a Graph or a HeteroData."
@@ -124,11 +129,21 @@ def _pairs(store: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
     raise DataError(f"Edge type '{name}' has no `edge_index` or `adj_t`. Add one, or delete the type.")
 
 
+def _holds_quantities(store: Any, y: np.ndarray) -> bool:
+    """`classes` or `quantity` says which it is. Otherwise floats are quantities, but for a few whole numbers."""
+    if "classes" in store or y.shape[1:] not in ((), (1,)):
+        return False
+    values = np.unique(y[~np.isnan(y)]) if y.dtype.kind == "f" else y[:0]
+    return "quantity" in store or len(values) > MOST_NUMBERED_CLASSES or bool((values != values.round()).any())
+
+
 def _labels(store: Any) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The labels [nodes, classes], which nodes have any [nodes], and whether one can have several."""
+    """The labels as in `Target`, which nodes have any [nodes], and whether one can have several."""
     y = _array(store.y)
     if y.dtype.kind not in "biuf":
         raise DataError("`y` must hold numbers. Number the classes from 0, and put their names in `classes`.")
+    if _holds_quantities(store, y):
+        return y.reshape(-1, 1).astype(float), ~np.isnan(y.ravel()), False
     negative = np.unique(y[y < 0]).tolist()
     if len(negative) > 1 or (negative and np.unique(y[y >= 0]).tolist() == [1]):
         raise DataError(
@@ -148,7 +163,10 @@ def _labels(store: Any) -> tuple[np.ndarray, np.ndarray, bool]:
     y = y.ravel()
     known = y >= 0
     if y[known].max(initial=0) >= MAX_CLASSES or (y[known] % 1 != 0).any():
-        raise DataError(f"`y` must hold class numbers below {MAX_CLASSES}, with -1 where a node has no label.")
+        raise DataError(
+            f"`y` must hold class numbers below {MAX_CLASSES}, with -1 where a node has no label. To "
+            "predict a number, give floats and no `classes`."
+        )
     return y[:, None] == np.arange(max(int(y[known].max(initial=0)) + 1, len(store.get("classes", ())))), known, False
 
 
@@ -179,7 +197,17 @@ def _target(node_type: str, store: Any) -> Target:
     if test is None:
         train, test = hold_out(train, 0, groups, times)
     classes = _texts(store, "classes") or [f"class {number}" for number in range(labels.shape[1])]
-    target = Target(node_type, classes, labels, multilabel, train, test, validation, groups, times)
+    target = Target(
+        node_type,
+        classes if labels.dtype == bool else [str(store.get("quantity", ""))],
+        labels,
+        multilabel,
+        train,
+        test,
+        validation,
+        groups,
+        times,
+    )
     target.check_learnable()
     return target
 

@@ -119,7 +119,8 @@ def _encode(graph: Graph) -> files.Arrays:
             "about": {key: getattr(graph, key) for key in ("name", "description", "credit", "synthetic")},
             "node_types": node_types,
             "edge_types": [[edges.source, edges.name, edges.target] for edges in graph.edge_types],
-            "target": {"node_type": target.node_type, "classes": list(target.classes), "multilabel": target.multilabel},
+            "target": {"node_type": target.node_type, "classes": list(target.classes), "multilabel": target.multilabel}
+            | ({"quantity": target.quantity} if target.quantity else {}),
         }
     )
     return {name: array for name, array in arrays.items() if array is not None}

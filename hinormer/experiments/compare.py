@@ -13,33 +13,14 @@ import pandas as pd
 
 from hinormer.config import as_typed
 from hinormer.data.cards import card
-from hinormer.data.graph import Graph
-from hinormer.data.storage import open_graph
 from hinormer.errors import RunError, SettingsError, unknown
 from hinormer.experiments.run import Run
-from hinormer.experiments.significance import paired_link_test, paired_test
 from hinormer.experiments.sweep import SPLITS, over_seeds, scores_note, spread_text
 from hinormer.explain.typeset import save_table
 from hinormer.tasks.evaluation.difference import Difference
-from hinormer.workspace import files
 from hinormer.workspace.records import Spec, Status
 
 MAX_GROUPS = 2 * len(string.ascii_uppercase)
-
-
-def split_of(graph: Graph) -> str:
-    """Equal for graphs with the same classes, and the same nodes and labels to learn from and to test on."""
-
-    def compute() -> str:
-        target, ids, digest = graph.target, graph.target_nodes.ids, hashlib.sha256()
-        for nodes in (target.train, target.validation, target.test):
-            if nodes is not None:
-                nodes = np.sort(nodes)
-                digest.update(repr([str(ids[node]) for node in nodes.tolist()]).encode())
-                digest.update(target.labels[nodes].tobytes())
-        return digest.hexdigest() + repr(list(target.classes))
-
-    return graph.memo("split", None, compute)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +29,6 @@ class Group:
 
     name: str
     runs: list[Run]
-    graph: Graph
 
     @property
     def spec(self) -> Spec:
@@ -57,10 +37,7 @@ class Group:
     @cached_property
     def split(self) -> str:
         """Equal for groups that learned from, and were tested on, the same."""
-        if not self.spec.links:
-            return split_of(self.graph)
-        sides = files.read_arrays(self.runs[0].folder.artifacts_file, ["sides"])["sides"]
-        return f"{self.spec.data_hash} {self.spec.links} {hashlib.sha256(sides.tobytes()).hexdigest()}"
+        return self.runs[0].stored.task.split_key
 
     def scores(self, split: str) -> tuple[dict[str, float] | None, dict[str, float] | None]:
         return over_seeds([run.metrics[split] for run in self.runs])
@@ -80,13 +57,12 @@ class Comparison:
             raise SettingsError(f"Give runs with from 1 to {MAX_GROUPS} different settings, not {len(designs)}.")
         self.spec = given[0].spec
         """The first run's. All have its scores."""
-        if any(run.spec.scores != self.spec.scores for run in given):
-            raise RunError("Some of these runs classify nodes, and others predict links. Compare those of one kind.")
+        self.task = given[0].task
+        if other := next((run.task for run in given if run.task.scores != self.task.scores), None):
+            raise RunError(f"One of these runs {self.task.does}, and another {other.does}. Compare those of one kind.")
         names = [*string.ascii_uppercase, *(f"A{letter}" for letter in string.ascii_uppercase)]
         self.groups = {
-            name: Group(
-                name, [seeds[seed] for seed in sorted(seeds)], open_graph(next(iter(seeds.values())).spec.data_hash)
-            )
+            name: Group(name, [seeds[seed] for seed in sorted(seeds)])
             for name, seeds in zip(names, designs.values(), strict=False)
         }
         self._repeated = len(given) - sum(map(len, designs.values()))
@@ -189,12 +165,15 @@ class Comparison:
         return pd.concat(parts, ignore_index=True)
 
     def per_class(self) -> pd.DataFrame:
-        """Each class's test F1 in each group: the mean and the standard deviation over seeds."""
-        rows = []
+        """Each class's test F1 in each group, or a number's MAE in each range: mean and spread over seeds."""
+        if (parts := self.task.breakdown) is None:
+            raise RunError(f"Each of these runs {self.task.does}, and has no scores by class.")
+        rows, key = [], parts.score.key
         for group in self.groups.values():
-            scores = np.array([[row["f1"] for row in run.results.metrics["per_class"]] for run in group.runs])
+            scores = np.array([[row[key] for row in run.metrics[parts.key]] for run in group.runs])
             spread = scores.std(0, ddof=1) if len(scores) > 1 else np.nan
-            columns = {"class": list(group.graph.target.classes), "f1": scores.mean(0), "f1_sd": spread}
+            names = [row[parts.by] for row in group.runs[0].metrics[parts.key]]
+            columns = {parts.by: names, key: scores.mean(0), f"{key}_sd": spread}
             rows.append(pd.DataFrame({"group": self.labels[group.name], **columns}))
         return pd.concat(rows, ignore_index=True)
 
@@ -211,14 +190,9 @@ class Comparison:
 
     def test(self, first: str = "A", second: str = "B", metric: str | None = None) -> Difference:
         """Whether the first group's test score really differs from the second's."""
-        metric, pair = self.spec.score_key(metric), self._pair(first, second)
-        if self.spec.links:
-            own, other = ({run.spec.seed: run.links.outcome for run in group.runs} for group in pair)
-            return paired_link_test(own, other, metric)
-        a, b = ({r.spec.seed: r.results.predicted[np.sort(g.graph.target.test)] for r in g.runs} for g in pair)
-        target = pair[0].graph.target
-        test = np.sort(target.test)
-        return paired_test(a, b, target.labels[test], metric, None if target.groups is None else target.groups[test])
+        score, pair = self.task.score(metric), self._pair(first, second)
+        a, b = ({run.spec.seed: run.stored.task.tested(run.stored.outputs) for run in group.runs} for group in pair)
+        return pair[0].runs[0].stored.task.paired_test(a, b, score)
 
     def paired_runs(self, first: str = "A", second: str = "B") -> tuple[Run, Run]:
         """A run of each group: with the same seed, if they share one."""
@@ -226,18 +200,19 @@ class Comparison:
         return min(((x, y) for x in a.runs for y in b.runs), key=lambda pair: pair[0].spec.seed != pair[1].spec.seed)
 
     def disagreements(self, first: str = "A", second: str = "B") -> pd.DataFrame:
-        """The test nodes that `paired_runs` predict differently, those on which both are surest first."""
+        """The test nodes that `paired_runs` predict differently, the surest or the furthest apart first."""
         a, b = (run.results for run in self.paired_runs(first, second))
         here, there = a.nodes_in("test"), b.nodes_in("test")
         differ = (a.predicted[here] != b.predicted[there]).any(1)
         left, right = (r.table(nodes[differ]).reset_index(drop=True) for r, nodes in ((a, here), (b, there)))
         first, second = first.upper(), second.upper()
+        *wins, stakes = a.task.contest(left, right)
         table = left[["id", "name", "label"]].assign(
             **{first: left["prediction"], second: right["prediction"]},
-            right=np.select([left["correct"].astype(bool), right["correct"].astype(bool)], [first, second], "neither"),
-            confidence=np.minimum(left["confidence"], right["confidence"]),
+            right=np.select(wins, [first, second], "neither"),
+            **stakes,
         )
-        return table.sort_values("confidence", ascending=False, ignore_index=True)
+        return table.sort_values(list(stakes), ascending=False, ignore_index=True)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """As .csv, .md or .tex."""

@@ -11,6 +11,9 @@ from hinormer.experiments.pools.pool import LocalPool, Pool
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.experiments.reuse import FinishedRuns
 from hinormer.experiments.run import Run
+from hinormer.tasks import task_of
+from hinormer.tasks.base import Task
+from hinormer.tasks.scores import Score
 from hinormer.training.specs import check_same_code
 from hinormer.workspace.experiments import ExperimentFolder, Plan
 from hinormer.workspace.records import Status
@@ -59,6 +62,15 @@ class Experiment:
     @cached_property
     def plan(self) -> Plan:
         return self.folder.plan()
+
+    @property
+    def task(self) -> type[Task]:
+        return task_of(self.plan.base)
+
+    @property
+    def score(self) -> Score:
+        """The validation score by which the best is chosen."""
+        return self.task.score(self.plan.metric)
 
     @property
     def status(self) -> Status:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hinormer.experiments.recipe import arguments, data_of
+from hinormer.tasks import task_of
 from hinormer.workspace.experiments import Plan
 from hinormer.workspace.records import Spec, threads_in
 
@@ -42,7 +43,7 @@ def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable
         if threads
         else "import hinormer as hn"
     )
-    score = f" It scored {spec.test_name} {spec.headline(metrics['test'])}." if metrics else ""
+    score = f" It scored {spec.test_name} {task_of(spec).headline(metrics['test'])}." if metrics else ""
     asked = arguments(spec.model, spec.preset, spec.overrides, spec.seed, "cpu" if threads else "auto")
     cells = [
         ("markdown", f"# Repeat run {run_id}\n\nThis trains it again, with the same data, settings and seed.{score}"),
@@ -50,6 +51,7 @@ def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable
         ("code", f"run = hn.train(graph{asked})\nrun"),
         ("code", "hn.plots.loss_curves(run.history())"),
         ("code", "run.predictions()"),
+        ("code", "for view in run.stored.views():\n    display(hn.plots.draw(view) if view.figure else view.table)"),
     ]
     if explainable:
         cells += [

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from hinormer.tasks import task_of
 from hinormer.workspace.records import Epoch, Spec
 
 
@@ -32,5 +33,6 @@ class ProgressBar:
         self.bar.update(done - self.bar.n)
 
     def epoch(self, run_id: str, spec: Spec, epoch: Epoch) -> None:
-        score = spec.headline({spec.score_key(): epoch.main_score})
+        task = task_of(spec)
+        score = task.headline({task.score().key: epoch.main_score})
         self(run_id, epoch.epoch, spec.settings["epochs"], f"epoch {epoch.epoch}, validation {score}")

@@ -13,6 +13,7 @@ from hinormer.experiments import grids
 from hinormer.experiments.published import published
 from hinormer.experiments.recipes import RECIPES, Recipe
 from hinormer.experiments.sweep import Sweep, scores_note, spread_text
+from hinormer.tasks import task_for
 from hinormer.training.catalog import METHODS, find_method
 from hinormer.training.specs import describe_run
 from hinormer.workspace.experiments import Plan, Point
@@ -49,8 +50,8 @@ def plan_reproduction(
     entries = {entry.name: entry for entry in METHODS if not entry.self_supervised}
     if models:
         entries = {entry.name: entry for entry in map(find_method, models)}
-    if "links" in overrides or not all(graph.has_labels for graph, _ in graphs):
-        raise SettingsError("The paper's tables are about classifying nodes, so they need labels, and no links.")
+    if not all(task_for(graph, overrides).has_submission for graph, _ in graphs):
+        raise SettingsError("The paper's tables are about classifying nodes, so they need classes, and no links.")
     names = [submission_name(graph.name) for graph, _ in graphs]
     if kind == "hgb" and (twice := [name for name in names if names.count(name) > 1]):
         raise SettingsError(f"Two of these data sets would both be submitted as {twice[0]}. Leave one out.")

@@ -4,11 +4,15 @@ import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
+from hinormer.config import links_in
 from hinormer.data.cards import card
 from hinormer.errors import DataError, ImportNotice, RunError
 from hinormer.experiments.progress_bar import ProgressBar
+from hinormer.tasks import task_of
+from hinormer.tasks.base import Level, Task
+from hinormer.tasks.scores import Score
 from hinormer.training.catalog import reads_contexts
 from hinormer.workspace.outputs import write_output, writing_output
 from hinormer.workspace.records import Spec, State, Status
@@ -35,32 +39,33 @@ class Run:
 
     def __repr__(self) -> str:
         metrics = self.folder.metrics()
-        score = f", {self.spec.test_name} {self.spec.headline(metrics['test'])}" if metrics else ""
+        score = f", {self.spec.test_name} {self.task.headline(metrics['test'])}" if metrics else ""
         return f"<Run {self.id}: {self.spec.model} ({self.spec.preset}) on {self.spec.dataset}, {self.status}{score}>"
 
     def _repr_html_(self) -> str:
-        from hinormer.explain.scores import score_table
-        from hinormer.tasks.evaluation.verdict import against_plain_model
-
         spec, state, metrics = self.spec, self.folder.state(), self.folder.metrics()
         title = f"Run {self.id}: {spec.model} ({spec.preset}) on {spec.dataset}, {state.status}"
         changes = "".join(f", {key}={value}" for key, value in spec.overrides.items())
         if not metrics:
             return card(title, [f"Seed {spec.seed}{changes}.", state.message])
         kept = f"Kept epoch {metrics['best_epoch']} of {metrics['epochs']}, after {metrics['training_seconds']:.1f} s."
-        table = score_table(metrics).iloc[:, :3]
-        rows = [(name, f"{main:.1%}", f"{second:.1%}") for name, main, second in table.to_numpy()]
-        lines = [f"Seed {spec.seed}{changes}. {kept}", against_plain_model(metrics), *spec.notes]
+        table = self.task.score_table(metrics).iloc[:, : 1 + len(self.task.scores)]
+        rows = [(name, *map(Score.text, self.task.scores, values)) for name, *values in table.to_numpy()]
+        lines = [f"Seed {spec.seed}{changes}. {kept}", self.task.verdict(metrics), *spec.notes]
         return card(title, lines, list(table), rows)
 
     @property
     def reads_contexts(self) -> bool:
-        """Whether it classifies with HINormer's network, which what-ifs, `relations` and `faithfulness` look into."""
-        return self.spec.links is None and reads_contexts(self.spec.model)
+        """Whether it labels nodes with HINormer's network, which what-ifs, `relations` and `faithfulness` look into."""
+        return self.task.level == "node" and reads_contexts(self.spec.model)
 
     @property
     def spec(self) -> Spec:
         return self.folder.spec
+
+    @property
+    def task(self) -> type[Task]:
+        return task_of(self.spec)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -72,7 +77,7 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, Any]:
-        """`train`, `validation`, `test` and `majority_floor` scores, `per_class`, `confusion`, epochs and times."""
+        """`train`, `validation` and `test` scores, the task's floor and breakdown, epochs and times."""
         metrics = self.folder.metrics()
         if metrics is None:
             raise RunError(f"Run {self.id} is {self.status} and has no results. Let it finish, or resume it.")
@@ -83,22 +88,24 @@ class Run:
         from hinormer.explain.links import LinkResults
         from hinormer.explain.results import Results
 
+        by_level: dict[str, type[Results | LinkResults]] = {"node": Results, "edge": LinkResults}
         # A resumed run has new results.
         if self._results is None or self._results.metrics != self.metrics:
-            self._results = (LinkResults if self.spec.links else Results)(self.folder, self.metrics)
+            self._results = by_level[self.task.level](self.folder, self.metrics)
         return self._results
+
+    def _at(self, level: Level, needed: str) -> Any:
+        if self.task.level != level:
+            raise RunError(f"Run {self.id} {self.task.does}, and this needs one that {needed}.")
+        return self.stored
 
     @property
     def results(self) -> "Results":
-        if self.spec.links:
-            raise RunError(f"Run {self.id} predicts links, and this needs one that classifies nodes.")
-        return cast("Results", self.stored)
+        return self._at("node", "classifies nodes or predicts numbers")
 
     @property
     def links(self) -> "LinkResults":
-        if not self.spec.links:
-            raise RunError(f"Run {self.id} classifies nodes. To predict links, train with the setting links.")
-        return cast("LinkResults", self.stored)
+        return self._at("edge", "predicts links. To predict links, train with the setting links")
 
     @property
     def graph(self) -> "Graph":
@@ -118,8 +125,10 @@ class Run:
             "message": state.message,
             **{
                 key: getattr(spec, key)
-                for key in ("dataset", "model", "preset", "overrides", "seed", "links", "created", "notes")
+                for key in ("dataset", "model", "preset", "overrides", "seed", "created", "notes")
             },
+            "task": self.task.name,
+            "links": links_in(spec.settings),
             **{
                 key: metrics.get(key)
                 for key in (
@@ -143,12 +152,20 @@ class Run:
 
     def confusion(self) -> "pd.DataFrame":
         """Test nodes, by label (rows) and prediction (columns)."""
-        from hinormer.explain.scores import confusion_table
+        return self._view("confusion")
 
-        return confusion_table(self.results.metrics)
+    def predicted_against_true(self) -> "pd.DataFrame":
+        """Of a number: up to 2,000 test nodes, with their labels, predictions and intervals."""
+        return self._view("predicted_against_true")
+
+    def _view(self, figure: str) -> "pd.DataFrame":
+        for view in self.stored.views():
+            if view.figure == figure:
+                return view.table
+        raise RunError(f"Run {self.id} {self.task.does}, so it has no table of {figure.replace('_', ' ')}.")
 
     def predictions(self) -> "pd.DataFrame":
-        """One row per target node, with calibrated probabilities. For links, each source's ten best new ones."""
+        """One row per target node, with probabilities or an interval. For links, each source's ten best new ones."""
         return self.stored.predictions()
 
     def embeddings(self, node_type: str | None = None) -> "pd.DataFrame":
@@ -194,7 +211,7 @@ class Run:
         from hinormer.data.lookup import find_among, find_target
 
         index = find_target(self.graph, node)
-        if link is None and not self.spec.links:
+        if link is None and self.task.level == "node":
             return self.explain_index(index, **what_if)
         if link is not None:
             return self.explain_link(index, int(find_among(self.links.destinations, link)), **what_if)
@@ -221,10 +238,9 @@ class Run:
     def browse(self, nodes: Iterable[str | int] | None = None) -> Any:
         """In Jupyter: sliders for the node, layer, head and beta, over the attention map."""
         from hinormer.data.lookup import find_target
-        from hinormer.explain.results import PICKS
         from hinormer.plots.browser import attention_browser
 
-        picked = (int(index) for kind in PICKS for index in self.results.pick(kind, 5))
+        picked = (int(index) for kind in self.task.picks for index in self.results.pick(kind, 5))
         indices, own = [find_target(self.graph, node) for node in nodes] if nodes else picked, self.graph.target_nodes
         names = {str(own.ids[index]): own.name_of(index) for index in indices}
         return attention_browser(self.explain, names, self.results.hinormer.settings.model_dump())
@@ -236,7 +252,10 @@ class Run:
         return for_run(self.id, self.spec, self.folder.metrics(), self.reads_contexts)
 
     def pick(self, kind: str = "confident errors", count: int = 20) -> "pd.DataFrame":
-        """Nodes worth explaining: `confident errors`, `uncertain`, `correct` or `at random`."""
+        """Nodes worth explaining: `confident errors`, `uncertain`, `correct` or `at random`.
+
+        For a number the first three are `largest errors`, `most extreme` and `within the interval`.
+        """
         return self.stored.table(self.stored.pick(kind, count))
 
     def nearest(self, node: str | int, count: int = 10) -> "pd.DataFrame":

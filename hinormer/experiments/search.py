@@ -22,6 +22,7 @@ from hinormer.experiments.grids import check_apart, describe, read_values
 from hinormer.experiments.pools.pool import Pool, Train
 from hinormer.experiments.reuse import FinishedRuns, is_whole
 from hinormer.experiments.run import Run
+from hinormer.tasks import task_of
 from hinormer.training.catalog import find_method
 from hinormer.training.specs import changed, check_seed, versions
 from hinormer.workspace.experiments import Plan
@@ -69,7 +70,8 @@ def plan_search(
     space = read_values(settings, {key: nearby_values(base, key) if v is None else v for key, v in vary.items()})
     if math.prod(map(len, space.values())) < 2:
         raise SettingsError("There is nothing to search. Name a setting to vary, with two values or more.")
-    return Plan("search", base, [], [base.seed], space, trials=int(trials), metric=base.score_key(metric))
+    score = task_of(base).score(metric, each_epoch=True)
+    return Plan("search", base, [], [base.seed], space, trials=int(trials), metric=score.key)
 
 
 def _check_trials(trials: object) -> None:
@@ -94,7 +96,11 @@ class Search(Experiment):
     def _study(self, **options: Any) -> optuna.Study:
         if not self._storage.get_all_studies():
             return optuna.create_study(
-                storage=self._storage, study_name=self.id, direction="maximize", load_if_exists=True, **options
+                storage=self._storage,
+                study_name=self.id,
+                direction="minimize" if self.score.lower_is_better else "maximize",
+                load_if_exists=True,
+                **options,
             )
         return optuna.load_study(storage=self._storage, study_name=self.id, **options)
 
@@ -142,12 +148,12 @@ class Search(Experiment):
     def report(self) -> "pd.DataFrame":
         import pandas as pd
 
-        score = f"validation {self.plan.score_key}"
+        score = f"validation {self.score.key}"
         rows = [
             (
                 t["trial"],
                 t["status"],
-                "" if t["validation"] is None else f"{100 * t['validation']:.2f}",
+                "" if t["validation"] is None else self.score.cell(t["validation"]),
                 describe(t["settings"]),
             )
             for t in self.trials()
@@ -161,7 +167,7 @@ class Search(Experiment):
     def best_trial(self) -> dict[str, Any] | None:
         """Of equal ones the earliest, so that the settings that it started from win a tie."""
         finished = [trial for trial in self.trials() if trial["status"] == "finished"]
-        return max(finished, key=lambda trial: trial["validation"], default=None)
+        return max(finished, key=lambda trial: self.score.merit(trial["validation"]), default=None)
 
     def total_failure(self) -> str | None:
         return None if self.best_trial() else next(filter(None, (trial["message"] for trial in self.trials())), None)
@@ -229,8 +235,8 @@ class Search(Experiment):
             pool.run([try_one] * left, device, plan.trials, on_done, self.folder.cancel_file.exists)
 
     def _try(self, study: optuna.Study, trial: Trial, train: Train, finished: FinishedRuns, device: str) -> None:
-        metric, reported, pruned = self.plan.score_key, 0, False
-        column = self.plan.base.history_columns.index(f"validation_{metric}")
+        metric, reported, pruned = self.score.key, 0, False
+        column = self.task.history_columns().index(f"validation_{metric}")
 
         def keep_going(epoch: Epoch) -> bool:
             nonlocal reported, pruned

@@ -15,6 +15,7 @@ from hinormer.experiments.experiment import Experiment, reusable_runs
 from hinormer.experiments.pools.pool import Pool, Train
 from hinormer.experiments.reuse import is_whole
 from hinormer.experiments.run import Run
+from hinormer.tasks import SCORES, task_of
 from hinormer.workspace.experiments import ExperimentFolder, Plan
 from hinormer.workspace.records import Spec, State, Status, now
 from hinormer.workspace.runs import RunFolder
@@ -48,16 +49,16 @@ def over_seeds(scores: Sequence[dict[str, float]]) -> tuple[dict[str, float] | N
 
 
 def spread_text(mean: Mapping[str, float] | None, spread: Mapping[str, float] | None) -> str:
-    """The two main scores, in percent."""
+    """The two main scores."""
     parts = (
-        f"{100 * value:.2f}" + (f" ± {100 * spread[key]:.2f}" if spread else "")
+        SCORES[key].cell(value) + (f" ± {SCORES[key].cell(spread[key])}" if spread else "")
         for key, value in list((mean or {}).items())[:2]
     )
     return " / ".join(parts)
 
 
 def scores_note(spec: Spec) -> str:
-    return f"{' / '.join(spec.scores.values())} in percent, as mean ± standard deviation over seeds."
+    return f"{task_of(spec).scores_note()}, as mean ± standard deviation over seeds."
 
 
 def wanted_specs(plan: Plan) -> dict[str, Spec]:
@@ -141,7 +142,9 @@ class Sweep(Experiment):
 
     def _merit(self, point: dict[str, Any]) -> tuple[float, ...]:
         """The other scores break ties: with 20 destinations or fewer, Recall@20 is always 1."""
-        return point["seeds"], point["validation"][self.plan.score_key], *point["validation"].values()
+        return point["seeds"], *(
+            SCORES[key].merit(point["validation"][key]) for key in (self.score.key, *point["validation"])
+        )
 
     def _with_best(self, points: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """On each curve, the best validation score among the points that have the most seeds."""
@@ -174,7 +177,7 @@ class Sweep(Experiment):
                 **{
                     f"{split}_{key}{part}": (point[split + part] or {}).get(key, float("nan"))
                     for split in SPLITS
-                    for key in self.plan.base.scores
+                    for key in (score.key for score in self.task.scores)
                     for part in ("", "_sd")
                 },
                 "seconds": point["training_seconds"],
@@ -197,7 +200,7 @@ class Sweep(Experiment):
                 **{
                     f"{split}_{key}": cell.metrics[split][key] if cell.metrics else float("nan")
                     for split in SPLITS
-                    for key in self.plan.base.scores
+                    for key in (score.key for score in self.task.scores)
                 },
             }
             for cell in self.cells()

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from hinormer.explain.node import Explanation
     from hinormer.explain.relations import IDENTICAL_ROWS
     from hinormer.explain.results import PICKS, BaseResults, Results, describe_nodes
-    from hinormer.explain.scores import per_class_table, score_table
     from hinormer.explain.sentences import shorten, what_remains
     from hinormer.explain.similarity import USUAL_CLUSTERS, cluster_quality, in_common, nearest
     from hinormer.explain.stages import Sample, stage_names

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hinormer.data.cards import card
-from hinormer.explain.contexts import focus_of, margin
 from hinormer.explain.results import Results
-from hinormer.tasks.evaluation.metrics import decide
+from hinormer.tasks.scores import View
 
 
 class BaseExplanation:
@@ -20,12 +19,13 @@ class BaseExplanation:
 
     def __init__(self, results: Results, index: int) -> None:
         self.results, self.index, self.graph = results, index, results.graph
+        self.task = results.task
         self.node = results.table(np.array([index])).iloc[0]
-        """The stored row: id, name, split, label, prediction, correct, confidence."""
+        """The stored row: id, name, split, label, prediction, and what the task adds."""
 
     @cached_property
     def focus(self) -> np.ndarray:
-        return focus_of(self.results.logits[self.index], self.graph.target.multilabel)
+        return self.task.focus(self.results.logits[self.index])
 
     def sentences(self) -> list[str]:
         raise NotImplementedError
@@ -38,21 +38,30 @@ class BaseExplanation:
         return card(first, [" ".join(reasons)])
 
     def _margin(self, logits: np.ndarray) -> np.ndarray:
-        return margin(logits, self.focus, self.graph.target.multilabel)
+        return self.task.margin(logits, self.focus)
 
     @property
     def margin(self) -> float:
         return float(self._margin(self.logits))
 
     @property
-    def prediction(self) -> str:
-        return self.results.class_names(decide(self.logits[None], self.graph.target.multilabel))[0]
+    def prediction(self) -> Any:
+        """A class's name, or a number."""
+        return self.task.names(self.task.decide(self.logits[None])).tolist()[0]
+
+    @property
+    def outcome(self) -> View:
+        """How sure the prediction is, under any what-if and as `stored`."""
+        return self.task.outcome(self.logits, self.results.logits[self.index])
 
     @property
     def probabilities(self) -> pd.DataFrame:
-        """Per class: calibrated, under any what-if and as `stored`."""
-        now, stored = self.results.probabilities(np.stack([self.logits, self.results.logits[self.index]]))
-        return pd.DataFrame({"class": self.graph.target.classes, "probability": now, "stored": stored})
+        """The table of `outcome`: each class's calibrated probability, or a number's interval."""
+        return self.outcome.table
+
+    def verdict(self) -> str:
+        label = None if pd.isna(self.node["label"]) else self.node["label"]
+        return self.task.sentence(self.node["name"], self.logits, self.focus, label)
 
     def path_to(self, position: int) -> list[int]:
         """The positions from the target to a token."""
@@ -63,5 +72,5 @@ class BaseExplanation:
 
     def _summary(self) -> dict[str, Any]:
         node = {key: None if pd.isna(self.node[key]) else self.node[key] for key in ("id", "name", "split", "label")}
-        chances = self.probabilities.set_index("class")["probability"].astype(float).to_dict()
-        return {"node": node, "prediction": self.prediction, "probabilities": chances, "sentences": self.sentences()}
+        said = {"node": node, "prediction": self.prediction, "sentences": self.sentences()}
+        return said | self.task.outcome_json(self.probabilities)

@@ -42,16 +42,6 @@ def logits_without(model: HINormer, context: list[Tensor], removals: np.ndarray,
     return torch.cat(logits).numpy()
 
 
-def focus_of(logits: np.ndarray, multilabel: bool) -> np.ndarray:
-    """[classes] booleans: those that effects are about. The predicted ones or, if there is none, the likeliest."""
-    return (logits == logits.max()) | (logits > 0) if multilabel else np.arange(len(logits)) == logits.argmax()
-
-
-def margin(logits: np.ndarray, focus: np.ndarray, multilabel: bool) -> np.ndarray:
-    """[...]: how far the `focus` is ahead: of the best other class or, with several labels, of 0 on average."""
-    return logits[..., focus].mean(-1) - (0 if multilabel else logits[..., ~focus].max(-1))
-
-
 def rollout(weights: list[np.ndarray]) -> np.ndarray:
     """[layers, tokens]: the target's attention rolled out through each layer (Abnar and Zuidema, 2020).
 

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -41,10 +41,10 @@ def submission_bytes(results: Results) -> bytes:
 
 
 def write_predictions(results: BaseResults, path: Path, overwrite: bool) -> None:
-    if not isinstance(results, Results):
+    if not results.task.has_submission:
         write_table(path, results.predictions(), overwrite)
     elif path.suffix.lower() == ".txt":
-        write_output(path, submission_bytes(results), overwrite)
+        write_output(path, submission_bytes(cast(Results, results)), overwrite)
     else:
         write_table(path, results.predictions(), overwrite, ", or in .txt for HGB")
 

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from hinormer.explain.contexts import affordable_sample, focus_of, logits_without, margin
+from hinormer.explain.contexts import affordable_sample, logits_without
 from hinormer.explain.results import Results
 from hinormer.loader.contexts import PADDING
 from hinormer.nn.probe import Probe
-from hinormer.tasks.evaluation.metrics import decide, f1_scores
 
 ORDERS = ("effect", "attention", "random")
 SHARES = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
@@ -16,10 +15,10 @@ SHARES = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1])
 def faithfulness(results: Results, most_nodes: int = 500) -> pd.DataFrame:
     """Per order and share of neighbours removed, over a sample of test nodes.
 
-    `micro_f1` is against the labels. `probability` is the mean of what the full context ranks first, and `unchanged`
-    the share of predictions that stay. Random removal is the mean of three draws.
+    The columns between `removed` and `nodes` are the task's: a score against the labels, and then how far the
+    predictions move. Random removal is the mean of three draws.
     """
-    model, multilabel, rng = results.hinormer, results.target.multilabel, np.random.default_rng(0)
+    model, task, rng = results.hinormer, results.task, np.random.default_rng(0)
     orders = np.array([*ORDERS, "random", "random"])
     passes = model.settings.context_size + len(orders) * len(SHARES)
     nodes = affordable_sample(results, results.nodes_in("test"), most_nodes, passes)
@@ -34,24 +33,14 @@ def faithfulness(results: Results, most_nodes: int = 500) -> pd.DataFrame:
             holds = np.setdiff1d(numbers, numbers[0])[:, None] == numbers  # [neighbours, tokens]
             left = logits_without(model, context, holds, Probe()) if len(holds) else full[None][:0]
             attention = holds @ sum(layer.weight[0, :, 0].mean(0).numpy() for layer in probe.layers)
-            keys = np.vstack(
-                [margin(left, focus_of(full, multilabel), multilabel), -attention, rng.random((3, len(holds)))]
-            )
+            keys = np.vstack([task.margin(left, task.focus(full)), -attention, rng.random((3, len(holds)))])
             gone = keys.argsort(1).argsort(1)[:, None] < np.round(SHARES * len(holds))[:, None]
             removals = (gone @ holds).reshape(-1, len(numbers))
             found.append(logits_without(model, context, removals, Probe()).reshape(len(orders), len(SHARES), -1))
 
-    logits, first = np.stack(found, axis=2), results.logits[nodes].argmax(1)  # [orders, shares, nodes, classes]
-    rows = []
-    for order, share in np.ndindex(logits.shape[:2]):
-        predicted = decide(logits[order, share], multilabel)
-        rows.append(
-            {
-                "order": orders[order],
-                "removed": SHARES[share],
-                "micro_f1": f1_scores(predicted, results.target.labels[nodes])[0],
-                "probability": results.probabilities(logits[order, share])[np.arange(len(nodes)), first].mean(),
-                "unchanged": (predicted == results.predicted[nodes]).all(1).mean(),
-            }
-        )
+    logits = np.stack(found, axis=2)  # [orders, shares, nodes, width]
+    rows = [
+        {"order": orders[order], "removed": SHARES[share]} | task.after_removal(logits[order, share], nodes)
+        for order, share in np.ndindex(logits.shape[:2])
+    ]
     return pd.DataFrame(rows).groupby(["order", "removed"], sort=False, as_index=False).mean().assign(nodes=len(nodes))

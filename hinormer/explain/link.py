@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from hinormer.explain import sentences
 from hinormer.explain.links import LinkResults
 from hinormer.explain.node import Explanation
 from hinormer.explain.what_if import WhatIf
+from hinormer.tasks.scores import View
 
 
 class LinkExplanation(Explanation):
@@ -26,18 +26,17 @@ class LinkExplanation(Explanation):
 
     def _margin(self, logits: np.ndarray) -> np.ndarray:
         """In place of logits, the model gives the source's vector."""
-        destinations, width = self.links.vectors.destinations, logits.shape[-1]
-        scores = logits @ destinations[:, :width].T + destinations[:, width]
-        return scores[..., self.end] - logsumexp(np.delete(scores, self.end, axis=-1), axis=-1)
+        return self.links.task.margin(logits, self.links.vectors.destinations, self.end)
 
     @property
     def prediction(self) -> str:
         return self.links.destinations.name_of(self.end)
 
     @property
-    def probabilities(self) -> pd.DataFrame:
+    def outcome(self) -> View:
         chance = 1 / (1 + np.exp(-self.margin))
-        return pd.DataFrame({"class": [self.prediction], "probability": chance, "stored": chance})
+        table = pd.DataFrame({"class": [self.prediction], "probability": chance, "stored": chance})
+        return View("Among all destinations.", table, "probabilities")
 
     def sentences(self) -> list[str]:
         chance = self.probabilities["probability"][0]

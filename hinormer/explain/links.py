@@ -1,18 +1,16 @@
 """The results of a run that predicts links: recommendations, and how it does on the held-out ones."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hinormer.data.graph import NodeType
-from hinormer.data.links import split_links
+from hinormer.data.links import LinkSplit
 from hinormer.errors import SettingsError
 from hinormer.explain.results import BaseResults
-from hinormer.tasks.evaluation.links import LinkEvaluator, LinkVectors, Outcome, known_links
-from hinormer.workspace import files
-from hinormer.workspace.runs import RunFolder
+from hinormer.tasks.evaluation.links import LinkVectors, known_links
+from hinormer.tasks.links import Links
 
 MOST_RECOMMENDED = 1000
 
@@ -20,11 +18,11 @@ MOST_RECOMMENDED = 1000
 class LinkResults(BaseResults):
     """`graph` is what training saw. Its targets are the links' sources."""
 
-    def __init__(self, run: RunFolder, metrics: dict[str, Any]) -> None:
-        super().__init__(run, metrics)
-        sides = files.read_arrays(run.artifacts_file, ["sides"])["sides"]
-        self.links = split_links(self.graph, str(run.spec.links), sides)
-        self.graph = self.links.graph
+    task: Links
+
+    @property
+    def links(self) -> LinkSplit:
+        return self.task.split
 
     @property
     def destinations(self) -> NodeType:
@@ -32,12 +30,7 @@ class LinkResults(BaseResults):
 
     @cached_property
     def vectors(self) -> LinkVectors:
-        return LinkVectors(**files.read_arrays(self.run.outputs_file, LinkVectors._fields))
-
-    @cached_property
-    def outcome(self) -> Outcome:
-        """On the test links."""
-        return LinkEvaluator(self.links, "test")(self.vectors)
+        return LinkVectors(**self.outputs(*LinkVectors._fields))
 
     def recommend(self, sources: np.ndarray, count: int, new_only: bool = True) -> pd.DataFrame:
         """Each source's best destinations, indexed as within their type.

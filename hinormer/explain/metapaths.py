@@ -14,6 +14,7 @@ from hinormer.data.metapaths import MetaPath, closed_paths, name_of, parse_metap
 from hinormer.data.walks import DEAD_END, Walker
 from hinormer.errors import SettingsError
 from hinormer.explain.results import describe_nodes
+from hinormer.tasks import task_for
 
 _MOST_LISTED = 24
 _SAMPLED_NODES = 200
@@ -114,7 +115,7 @@ class MetaGraph:
             return None
         starts = self._sample(target.train)
         counts = self.counts(starts)[target.train] * (target.train[:, None] != starts)
-        agree, totals = target.labels[target.train] @ target.labels[starts].T, counts.sum(0)
+        agree, totals = self._alike(starts), counts.sum(0)
         return float(((counts * agree).sum(0)[totals > 0] / totals[totals > 0]).mean()) if totals.any() else None
 
     @property
@@ -123,15 +124,19 @@ class MetaGraph:
         target = self.graph.target
         if not len(target.train):
             return None
-        return float((target.labels[target.train] @ target.labels[self._sample(target.train)].T).mean())
+        return float(self._alike(self._sample(target.train)).mean())
+
+    def _alike(self, nodes: np.ndarray) -> np.ndarray:
+        """[training nodes, nodes] booleans."""
+        return task_for(self.graph).label_agreement(self.graph.target, self.graph.target.train, nodes)
 
     def sentences(self) -> list[str]:
         count = f"about {float(f'{self.instances:.2g}'):,.0f}" if len(self.paths) > 1 else f"{self.instances:,.0f}"
         said = [f"{self.name} has {count} instances."]
         if self.label_agreement is not None:
             said.append(
-                f"Training nodes that it joins share a label {self.label_agreement:.0%} of the time, and random ones "
-                f"{self.chance_agreement:.0%}."
+                f"Training nodes that it joins {task_for(self.graph).agree} {self.label_agreement:.0%} of the time, "
+                f"and random ones {self.chance_agreement:.0%}."
             )
         return said
 

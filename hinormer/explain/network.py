@@ -11,9 +11,8 @@ import torch
 from scipy.sparse.csgraph import breadth_first_order
 
 from hinormer.explain.base import BaseExplanation
-from hinormer.explain.contexts import margin
 from hinormer.explain.results import Results, describe_nodes
-from hinormer.explain.sentences import shorten, verdict
+from hinormer.explain.sentences import shorten
 from hinormer.models.shared.messages import EdgeAttention
 from hinormer.models.shared.whole_graph import RowModel, WholeGraphModel
 
@@ -55,7 +54,7 @@ class NetworkExplanation(BaseExplanation):
             logits = self.model(next(self.model.batches(np.array([self.index])))).logits[0]
             # The margin is linear in the logits nearby, so its slopes can be read off.
             step = 1e-3 * np.eye(len(self.logits))
-            slopes = margin(self.logits + step, self.focus, self.graph.target.multilabel) - self.margin
+            slopes = self._margin(self.logits + step) - self.margin
             (gradient,) = torch.autograd.grad(logits @ torch.tensor(slopes / 1e-3).float(), inputs)
         lengths = gradient.norm(dim=1).double().numpy()
         return lengths / max(lengths.sum(), 1e-30)
@@ -123,7 +122,7 @@ class NetworkExplanation(BaseExplanation):
         return shares.loc[: shares[shares > 0.002].index.max()] if shares.any() else shares[:0]
 
     def sentences(self) -> list[str]:
-        said, others = [verdict(self)], self.tokens.iloc[1:]
+        said, others = [self.verdict()], self.tokens.iloc[1:]
         if len(others):
             top = (others.query("hop == 1") if self._edge_attention else others).nlargest(1, "attention").iloc[0]
             said.append(

@@ -14,8 +14,9 @@ from hinormer.explain.export import write_table
 from hinormer.explain.node import Explanation
 from hinormer.explain.results import SPLITS, Results
 from hinormer.explain.what_if import WhatIf
-from hinormer.tasks.evaluation.metrics import decide
-from hinormer.training.loop import infer
+from hinormer.models.base import infer
+
+_NEED_LABELS = ["split", "label", "correct", "error"]
 
 
 class _Extended(Results):
@@ -26,7 +27,7 @@ class _Extended(Results):
         self.model = stored.model.extended(graph)
         logits, self.new_embeddings = infer(self.model, graph.new_targets)
         self.logits = np.vstack([stored.logits, logits])
-        self.predicted = decide(self.logits, self.target.multilabel)
+        self.task = stored.task
         self.split = np.full(len(self.logits), SPLITS.index("unlabelled"), np.int8)
 
 
@@ -43,8 +44,8 @@ class NewRows:
         return f"<{len(self.nodes):,} new rows, scored by {self.results.run.id}>"
 
     def predictions(self) -> pd.DataFrame:
-        """In the order of the rows: id, name, prediction, confidence and each class's probability."""
-        return self.results.predictions(self.nodes).drop(columns=["split", "label", "correct"]).reset_index(drop=True)
+        """In the order of the rows: id, name and prediction, with each class's probability or a number's interval."""
+        return self.results.predictions(self.nodes).drop(columns=_NEED_LABELS, errors="ignore").reset_index(drop=True)
 
     def embeddings(self) -> pd.DataFrame:
         return self.results.embedding_table(self.results.new_embeddings, self.nodes)

@@ -8,6 +8,7 @@ import pandas as pd
 from hinormer.data.graph import Graph
 from hinormer.data.lookup import search
 from hinormer.explain.results import describe_nodes
+from hinormer.tasks import task_for
 
 
 def node_counts(graph: Graph) -> pd.DataFrame:
@@ -38,14 +39,6 @@ def degree_distribution(graph: Graph) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def class_counts(graph: Graph) -> pd.DataFrame:
-    target = graph.target
-    sets = {"training and validation": np.setdiff1d(target.labelled, target.test), "test": target.test}
-    return pd.DataFrame(
-        {"class": target.classes, **{name: target.labels[nodes].sum(0) for name, nodes in sets.items()}}
-    )
-
-
 def find_nodes(graph: Graph, text: str, limit: int) -> pd.DataFrame:
     """Up to `limit` nodes of each type that `text` may mean, indexed by number."""
     found = [
@@ -74,6 +67,7 @@ def summary(graph: Graph) -> dict[str, Any]:
         "nodes": {nodes.name: len(nodes) for nodes in graph.node_types},
         "features": {nodes.name: nodes.features.shape[1] for nodes in graph.node_types if nodes.features is not None},
         "edges": [{"from": e.source, "name": e.name, "to": e.target, "count": len(e)} for e in graph.edge_types],
+        "task": task_for(graph).name,
         "classes": list(target.classes),
         "multilabel": target.multilabel,
         "split": {name: len(nodes) for name, nodes in sets.items() if nodes is not None},
@@ -84,10 +78,8 @@ def summary(graph: Graph) -> dict[str, Any]:
 def in_words(graph: Graph) -> list[str]:
     about = summary(graph)
     nodes, split = (", ".join(f"{count:,} {name}" for name, count in about[key].items()) for key in ("nodes", "split"))
-    several = ", and a row can have several" * about["multilabel"]
+    rows = f" Rows: {split}, {about['unlabelled']:,} to predict." * graph.has_labels
     return [
         f"Nodes: {nodes}. Edges: {graph.edge_count:,}, reverses included.",
-        f"{len(about['classes'])} classes{several}. Rows: {split}, {about['unlabelled']:,} to predict."
-        if graph.has_labels
-        else "No labels.",
+        f"{task_for(graph).describe_labels(graph.target)}.{rows}",
     ]

@@ -16,7 +16,7 @@ _FLAT_BELOW = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Relations:
-    """Sums over a sample of contexts. The first axis is the predicted class, with all nodes as its last entry."""
+    """Sums over a sample of contexts. The first axis is the predicted class or range, with all nodes last."""
 
     type_names: list[str]
     target_type: int
@@ -85,7 +85,8 @@ class Relations:
 
 def relations(results: Results, most_nodes: int = 1000) -> Relations:
     model, graph = results.hinormer, results.graph
-    settings, types, groups = model.settings, len(graph.node_types), len(graph.target.classes) + 1
+    kinds, predicted = results.task.groups(results.logits)
+    settings, types, groups = model.settings, len(graph.node_types), len(kinds) + 1
     nodes = affordable_sample(results, np.arange(len(results.logits)), most_nodes, all_rows=True)
     shape = (groups, settings.layers, settings.heads, types, types)
     sums = {"bias": np.zeros(shape), "attention": np.zeros(shape), "pairs": np.zeros(shape[:1] + shape[3:])}
@@ -94,7 +95,7 @@ def relations(results: Results, most_nodes: int = 1000) -> Relations:
     for part, probe in probed(model, nodes, all_rows=True):
         numbers = model.contexts.nodes[part]
         kind = (graph.locate(numbers)[0][..., None] == np.arange(types)).astype(np.float32)  # padding has no type
-        member = np.c_[results.predicted[part], np.ones(len(part))]
+        member = np.c_[predicted[part], np.ones(len(part))]
         relation, weight = (
             torch.stack([getattr(r, term) for r in probe.layers], 1).numpy() for term in ("relation", "weight")
         )
@@ -116,7 +117,7 @@ def relations(results: Results, most_nodes: int = 1000) -> Relations:
     return Relations(
         graph.type_names,
         graph.target_type,
-        list(graph.target.classes),
+        kinds,
         len(nodes),
         **sums,
         queries=queries,

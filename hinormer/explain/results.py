@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hinormer.data.graph import Graph
-from hinormer.data.split import Split
 from hinormer.data.storage import open_graph
 from hinormer.errors import RunError, SettingsError, unknown
-from hinormer.tasks.evaluation.calibration import Calibration, calibrate
-from hinormer.tasks.evaluation.metrics import decide
+from hinormer.tasks import task_for
+from hinormer.tasks.nodes import NodeTask
+from hinormer.tasks.scores import View
 from hinormer.training.catalog import reads_contexts
 from hinormer.workspace import files
 from hinormer.workspace.runs import RunFolder
@@ -23,14 +23,25 @@ if TYPE_CHECKING:
 
 SPLITS = ("train", "validation", "test", "unlabelled")
 PICKS = ("correct", "confident errors", "uncertain", "at random")
+"""Each task has its own names for these, in `Task.picks`."""
 
 
 class BaseResults:
-    """What every run has, whether it predicts classes or links."""
+    """What every run has, whatever it predicts."""
 
     def __init__(self, run: RunFolder, metrics: dict[str, Any]) -> None:
-        self.run, self.metrics = run, metrics
-        self.graph = open_graph(run.spec.data_hash)
+        self.run, self.metrics, spec = run, metrics, run.spec
+        graph = open_graph(spec.data_hash)
+        kind = task_for(graph, spec.settings)
+        self.task = kind(graph, spec.settings, spec.seed, files.read_arrays(run.artifacts_file, kind.stored))
+        self.graph = self.task.graph
+
+    def outputs(self, *names: str) -> files.Arrays:
+        return files.read_arrays(self.run.outputs_file, names)
+
+    def views(self) -> list[View]:
+        """Where the run is right and wrong on the test set."""
+        return self.task.test_views(self.metrics)
 
     @cached_property
     def model(self) -> "BaseModel":
@@ -40,7 +51,7 @@ class BaseResults:
 
     @property
     def reads_contexts(self) -> bool:
-        return self.run.spec.links is None and reads_contexts(self.run.spec.model)
+        return False
 
     @property
     def hinormer(self) -> "HINormer":
@@ -55,13 +66,13 @@ class BaseResults:
 
     @cached_property
     def embeddings(self) -> np.ndarray:
-        return files.read_arrays(self.run.outputs_file, ["embeddings"])["embeddings"]
+        return self.outputs("embeddings")["embeddings"]
 
     @cached_property
     def embeddings_by_type(self) -> dict[int, np.ndarray]:
         """Of the targets and, where the model has learned them, of other types."""
         names = [name for name in files.array_names(self.run.outputs_file) if name.startswith("embeddings.")]
-        stored = files.read_arrays(self.run.outputs_file, names) if names else {}
+        stored = self.outputs(*names) if names else {}
         others = {int(name.partition(".")[2]): vectors for name, vectors in stored.items() if vectors.size}
         return dict(sorted((others | {self.graph.target_type: self.embeddings}).items()))
 
@@ -88,8 +99,10 @@ class BaseResults:
         own = self.graph.target_nodes
         nodes = np.arange(len(own)) if nodes is None else nodes
         named = {"id": [str(own.ids[n]) for n in nodes.tolist()], "name": [own.name_of(n) for n in nodes.tolist()]}
-        blank = {"split": SPLITS[-1], "label": None, "prediction": None, "correct": pd.NA, "confidence": np.nan}
-        return pd.DataFrame(named | blank, index=nodes)
+        return pd.DataFrame(named | self._columns(nodes), index=nodes)
+
+    def _columns(self, nodes: np.ndarray) -> dict[str, Any]:
+        return {"split": SPLITS[-1], "label": None, "prediction": None, "correct": pd.NA, "confidence": np.nan}
 
     def pick(self, kind: str, count: int) -> np.ndarray:
         raise NotImplementedError
@@ -99,89 +112,66 @@ class BaseResults:
 
 
 class Results(BaseResults):
-    """Of a run that classifies nodes."""
+    """Of a run that predicts the labels of nodes."""
+
+    task: NodeTask
 
     def __init__(self, run: RunFolder, metrics: dict[str, Any]) -> None:
         super().__init__(run, metrics)
-        self.target = self.graph.target
-        self.logits = files.read_arrays(run.outputs_file, ["logits"])["logits"]
-        self.predicted = decide(self.logits, self.target.multilabel)
+        self.target, self.logits = self.graph.target, self.outputs("logits")["logits"]
+        self.task.restore(metrics, self.logits)
         self.split = np.full(len(self.logits), SPLITS.index("unlabelled"), np.int8)
         """[targets]: places in `SPLITS`."""
-        for name, nodes in files.read_arrays(run.artifacts_file, SPLITS[:3]).items():
+        for name, nodes in vars(self.task.split).items():
             self.split[nodes] = SPLITS.index(name)
 
     @property
+    def reads_contexts(self) -> bool:
+        return reads_contexts(self.run.spec.model)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        """[targets, width], in the form of `Target.labels`."""
+        return self.task.decide(self.logits)
+
+    @property
     def strata(self) -> np.ndarray:
-        return self.logits.argmax(1) * len(SPLITS) + self.split
+        return self.task.strata(self.logits) * len(SPLITS) + self.split
 
     def nodes_in(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(np.isin(self.split, [SPLITS.index(split) for split in splits]))
 
-    @cached_property
-    def calibration(self) -> Calibration:
-        """As stored or, where the run holds only part of one, fitted now to its stored logits."""
-        if stored := Calibration.stored_in(self.metrics):
-            return stored
-        # From the run's files, since with new rows attached this object has neither the labels nor the split.
-        run, settings = self.run, self.run.spec.settings
-        logits = files.read_arrays(run.outputs_file, ["logits"])["logits"]
-        split = Split(**files.read_arrays(run.artifacts_file, SPLITS[:3]))
-        smoothing = 0 if "clustering" in self.metrics else settings["label_smoothing"]  # a linear probe has none
-        return calibrate(logits, open_graph(run.spec.data_hash).target, split, settings["class_balance"], smoothing)
+    def views(self) -> list[View]:
+        return [*super().views(), *self.task.node_views(lambda: self.table(self.nodes_in("test")))]
 
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        """[..., classes], calibrated. Where classes are weighted, the prediction need not be the most probable."""
-        return self.calibration.probabilities(logits, self.target.multilabel)
-
-    @cached_property
-    def confidence(self) -> np.ndarray:
-        """[targets]: the probability of the prediction. With several labels, of its least certain decision."""
-        chance = self.probabilities(self.logits)
-        return np.where(self.predicted, chance, 1 - chance).min(1) if self.target.multilabel else chance[self.predicted]
-
-    @cached_property
-    def correct(self) -> np.ndarray:
-        return (self.predicted == self.target.labels).all(1)
-
-    def class_names(self, chosen: np.ndarray) -> np.ndarray:
-        """[rows] text for [rows, classes] booleans."""
-        classes = np.array(self.target.classes, object)
-        if not self.target.multilabel:
-            return classes[chosen.argmax(1)]
-        distinct, which = np.unique(chosen, axis=0, return_inverse=True)
-        return np.array([" | ".join(classes[row]) or "(none)" for row in distinct], object)[which]
-
-    def table(self, nodes: np.ndarray | None = None) -> pd.DataFrame:
-        nodes = np.arange(len(self.logits)) if nodes is None else nodes
+    def _columns(self, nodes: np.ndarray) -> dict[str, Any]:
+        task, logits, labels = self.task, self.logits[nodes], self.target.labels[nodes]
         unlabelled = self.split[nodes] == SPLITS.index("unlabelled")
-        columns: dict[str, Any] = {
+        return {
             "split": np.array(SPLITS, object)[self.split[nodes]],
-            "label": np.where(unlabelled, None, self.class_names(self.target.labels[nodes])),  # type: ignore[call-overload]
-            "prediction": self.class_names(self.predicted[nodes]),
-            "correct": pd.arrays.BooleanArray(self.correct[nodes], unlabelled),
-            "confidence": self.confidence[nodes],
+            "label": pd.Series(task.names(labels), nodes).mask(unlabelled).array,
+            "prediction": task.names(task.decide(logits)),
+            **task.details(logits, labels, unlabelled),
         }
-        return super().table(nodes).assign(**columns)
 
     def predictions(self, nodes: np.ndarray | None = None) -> pd.DataFrame:
-        """`table` under the owner's own ids, and each class's probability."""
+        """`table` under the owner's own ids, and what the task adds, such as each class's probability."""
         table = self.table(nodes)
-        names = [f"P({name})" for name in self.target.classes]
-        chance = pd.DataFrame(self.probabilities(self.logits[table.index]), table.index, names)
-        return pd.concat([table.assign(id=self.graph.own_ids(table.index)), chance], axis=1)
+        more = pd.DataFrame(self.task.export(self.logits[table.index]), table.index)
+        return pd.concat([table.assign(id=self.graph.own_ids(table.index)), more], axis=1)
 
     def pick(self, kind: str, count: int) -> np.ndarray:
         """Nodes worth a look, from those that training never saw."""
-        if kind not in PICKS:
-            raise SettingsError(unknown("list", kind, PICKS))
+        if kind not in PICKS and kind not in self.task.picks:
+            raise SettingsError(unknown("list", kind, self.task.picks))
+        kind = dict(zip(self.task.picks, PICKS, strict=True)).get(kind, kind)
         nodes = self.nodes_in("test") if kind in PICKS[:2] else self.nodes_in("test", "unlabelled")
+        right, worst, oddest = self.task.pick_keys(self.logits[nodes], self.target.labels[nodes])
         if kind == "confident errors":
-            nodes = nodes[~self.correct[nodes]]
-            return nodes[np.argsort(-self.confidence[nodes], kind="stable")[:count]]
+            return nodes[~right][np.argsort(worst[~right], kind="stable")[:count]]
         if kind == "uncertain":
-            return nodes[np.argsort(self.confidence[nodes], kind="stable")[:count]]
-        nodes = nodes[self.correct[nodes]] if kind == "correct" else nodes
+            return nodes[np.argsort(oddest, kind="stable")[:count]]
+        nodes = nodes[right] if kind == "correct" else nodes
         drawn = np.random.default_rng(0).permutation(nodes)[:count]
         if kind == "at random":
             return drawn
@@ -190,9 +180,9 @@ class Results(BaseResults):
         return drawn[np.argsort(-np.minimum(degree, 6), kind="stable")]
 
 
-def describe_nodes(graph: Graph, numbers: np.ndarray) -> pd.DataFrame:
-    """The id, name and type of numbered nodes of any type."""
-    types, indices = graph.locate(numbers)
+def describe_nodes(graph: Graph, global_ids: np.ndarray) -> pd.DataFrame:
+    """The id, name and type of nodes of any type."""
+    types, indices = graph.locate(global_ids)
     located = [(graph.node_types[t], index) for t, index in zip(types.tolist(), indices.tolist(), strict=True)]
     rows = [(str(nodes.ids[index]), nodes.name_of(index), nodes.name) for nodes, index in located]
     return pd.DataFrame(rows, columns=["id", "name", "type"])

@@ -29,16 +29,21 @@ def nearest(results: BaseResults, index: int, count: int = 10) -> pd.DataFrame:
     return results.table(nodes).assign(similarity=similarity[nodes])
 
 
+def _kinds(sample: Sample, column: str) -> pd.Series:
+    return sample.results.task.kinds(sample.table[column])
+
+
 def cluster_quality(sample: Sample, stage: str | None = None) -> dict[str, float] | None:
     """How well the sample's test nodes separate by label: silhouette, and NMI and ARI of k-means.
 
-    With several labels, each combination is a group. None where there are too few nodes or groups.
+    With several labels, each combination is a group, and of numbers each range.
+    None where there are too few nodes or groups.
     """
     from sklearn.metrics import silhouette_score
 
     tested = np.flatnonzero(sample.table["split"] == "test")
     tested = tested[:: 1 + len(tested) // (_MOST_FOR_SILHOUETTE + 1)]
-    vectors, (groups, names) = sample.vectors(stage)[tested], pd.factorize(sample.table["label"].iloc[tested])
+    vectors, (groups, names) = sample.vectors(stage)[tested], pd.factorize(_kinds(sample, "label").iloc[tested])
     if not 1 < len(names) < len(tested):
         return None
     return {"silhouette": float(silhouette_score(vectors, groups)), **agreement(vectors, groups), "nodes": len(tested)}
@@ -64,7 +69,7 @@ def in_common(sample: Sample, points: np.ndarray, per_type: int = 4) -> pd.DataF
     inside, outside = max(1, chosen.sum()), max(1, (~chosen).sum())
     parts = []
     for column in ("label", "prediction"):
-        here, elsewhere = (sample.table[column][rows].value_counts() for rows in (chosen, ~chosen))
+        here, elsewhere = (_kinds(sample, column)[rows].value_counts() for rows in (chosen, ~chosen))
         others = elsewhere.reindex(here.index, fill_value=0).to_numpy()
         shares = {"here": here.to_numpy() / inside, "elsewhere": others / outside}
         parts.append(pd.DataFrame({"what": column, "name": here.index, **shares}).head(2))

@@ -77,6 +77,10 @@ class BaseModel(nn.Module):
             "hinormer with the preset default, or import the rows with a blank label and train again."
         )
 
+    def all_embeddings(self) -> Arrays:
+        """Of every node type, as a run stores them, where the model learns them for more than the targets."""
+        return {}
+
     def training_batches(self, nodes: np.ndarray) -> list[Any]:
         """One batch per step. They are made once, and each epoch takes them in a new order."""
         raise NotImplementedError
@@ -93,3 +97,18 @@ class BaseModel(nn.Module):
         value = loss(self(batch).logits, slice(None)).sum()
         value.backward()
         return value.detach()
+
+
+@torch.no_grad()
+def infer(model: BaseModel, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Logits [nodes, out_channels] and embeddings [nodes, width]."""
+    model.eval()
+    results: list[np.ndarray] = []
+    first = 0
+    for batch in model.batches(nodes):
+        output = model(batch)
+        results = results or [np.empty((len(nodes), part.shape[1]), np.float32) for part in output]
+        for result, part in zip(results, output, strict=True):
+            result[first : first + len(part)] = part.cpu().numpy()
+        first += len(batch.nodes)
+    return results[0], results[1]

@@ -10,6 +10,7 @@ from torch import Tensor
 from hinormer.data.graph import Graph
 from hinormer.data.links import named_relations
 from hinormer.models.base import BaseModel, Batch, Output
+from hinormer.workspace.files import Arrays
 
 
 def link_ends(graph: Graph, settings: Any) -> tuple[int, ...]:
@@ -34,6 +35,11 @@ class SelfSupervised(BaseModel):
     def link_vectors(self, source: int, destination: int) -> tuple[Tensor, Tensor]:
         """[nodes of the type, any width] for each of two types. The higher their dot product, the likelier a link."""
         return self.vectors(source), self.vectors(destination)
+
+    @torch.no_grad()
+    def all_embeddings(self) -> Arrays:
+        names = ("embeddings" + f".{n}" * (n != self.graph.target_type) for n in range(len(self.graph.node_types)))
+        return {name: self.eval().vectors(kind).detach().cpu().numpy() for kind, name in enumerate(names)}
 
     @torch.no_grad()
     def scorer(self) -> list[np.ndarray]:

@@ -5,9 +5,9 @@ from hinormer.plots.baselines import path_weights, reach, reach_table
 from hinormer.plots.comparisons import CURVES, accuracy_against_time, overlaid_curves, per_class
 from hinormer.plots.context_tree import context_graph
 from hinormer.plots.data import classes, degrees, schema
-from hinormer.plots.effects import channels, faithfulness, probabilities, ranking
-from hinormer.plots.learning import confusion, f1_curves, loss_curves
-from hinormer.plots.scatter import COLOURINGS, embedding
+from hinormer.plots.effects import channels, faithfulness, interval, probabilities, ranking
+from hinormer.plots.learning import confusion, f1_curves, loss_curves, predicted_against_true
+from hinormer.plots.scatter import colourings, embedding
 from hinormer.plots.style import (
     ACCENT,
     CHART_CONFIG,
@@ -24,3 +24,4 @@ from hinormer.plots.style import (
 )
 from hinormer.plots.sweeps import figure_4, importances, parallel_coordinates, search_progress, sensitivity
 from hinormer.plots.type_maps import attention_by_hop, relations, type_pairs, type_weights
+from hinormer.plots.views import draw, outcome

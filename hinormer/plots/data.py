@@ -104,8 +104,9 @@ def degrees(distribution: pd.DataFrame) -> go.Figure:
 
 
 def classes(counts: pd.DataFrame) -> go.Figure:
+    """The first column names the classes, or a number's ranges."""
     traces = [
-        go.Bar(x=categories(counts["class"], 22), y=counts[column], name=column, marker_color=colour)
+        go.Bar(x=categories(counts.iloc[:, 0], 22), y=counts[column], name=column, marker_color=colour)
         for column, colour in zip(counts.columns[1:], (ACCENT, CONTRAST), strict=True)
     ]
     return figure(traces, 320, barmode="stack", xaxis={"type": "category"}, yaxis={"title": "nodes"})

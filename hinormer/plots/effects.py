@@ -7,6 +7,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from hinormer.plots.style import ACCENT, CONTRAST, GREY, categories, figure, text, type_colours, type_legend
+from hinormer.tasks import SCORES
+from hinormer.tasks.scores import number
 
 if TYPE_CHECKING:
     from hinormer.explain.base import BaseExplanation
@@ -51,6 +53,29 @@ def probabilities(explanation: "BaseExplanation", most: int = 8) -> go.Figure:
     )
 
 
+def interval(explanation: "BaseExplanation") -> go.Figure:
+    """A predicted number in its interval, beside its label. Under a what-if, a tick marks the stored prediction."""
+    row, label = explanation.outcome.table.iloc[0], explanation.node["label"]
+    line = {"color": ACCENT, "width": 12}
+    traces = [go.Scatter(x=[row["low"], row["high"]], y=[0, 0], mode="lines", line=line, opacity=0.3, hoverinfo="x")]
+    marks = [("predicted", row["prediction"], ACCENT, "circle", "top center")]
+    marks += [] if pd.isna(label) else [("label", label, GREY, "diamond", "bottom center")]
+    marks += (
+        []
+        if np.isclose(row["stored"], row["prediction"], 1e-4)
+        else [("", row["stored"], CONTRAST, "line-ns-open", "top center")]
+    )
+    for name, value, colour, symbol, side in marks:
+        traces.append(
+            go.Scatter(
+                x=[value], y=[0], mode="markers+text", text=[name and f"{name} {number(value)}"], textposition=side,
+                marker={"color": colour, "symbol": symbol, "size": 12}, hoverinfo="x", cliponaxis=False,
+            )
+        )  # fmt: skip
+    margin = {"l": 48, "r": 48, "t": 4, "b": 4}
+    return figure(traces, 120, showlegend=False, margin=margin, yaxis={"visible": False, "range": [-1, 1]})
+
+
 def ranking(explanation: "Explanation", most: int = 16) -> go.Figure:
     """The neighbours with the largest effects, for or against, beside their attention. Repeats are merged."""
     table = explanation.ranking
@@ -76,7 +101,7 @@ def ranking(explanation: "Explanation", most: int = 16) -> go.Figure:
     return figure(
         traces,
         110 + 24 * len(table),
-        xaxis={"domain": [0, 0.62], "title": "effect: how far the margin falls without it"},
+        xaxis={"domain": [0, 0.62], "title": f"effect: how far the {explanation.task.margin_name} falls without it"},
         xaxis2={"domain": [0.68, 1], "title": "attention", "tickformat": ".0%", "anchor": "y"},
         yaxis=_ROWS,
     )
@@ -96,29 +121,29 @@ def channels(explanation: "Explanation", kind: str = "one channel", most: int = 
     )
     margin = {"l": 8, "r": 8, "t": 8, "b": 8}
     return figure(
-        [bars], 70 + 26 * len(table), margin=margin, xaxis={"title": "how far the margin falls without it"}, yaxis=_ROWS
+        [bars],
+        70 + 26 * len(table),
+        margin=margin,
+        xaxis={"title": f"how far the {explanation.task.margin_name} falls without it"},
+        yaxis=_ROWS,
     )
 
 
-def faithfulness(table: pd.DataFrame, value: str = "micro_f1") -> go.Figure:
-    """From `Run.faithfulness()`. `value` is `micro_f1`, `probability` or `unchanged`."""
+def faithfulness(table: pd.DataFrame, value: str | None = None) -> go.Figure:
+    """From `Run.faithfulness()`. `value` is one of its columns: by default the score, `micro_f1` or `mae`."""
+    score = SCORES[value or table.columns[2]]
     styles = {"effect": (ACCENT, "solid"), "attention": (CONTRAST, "dash"), "random": (GREY, "dot")}
     traces = [
         go.Scatter(
             x=rows["removed"],
-            y=rows[value],
+            y=rows[score.key],
             mode="lines+markers",
             name="at random" if order == "random" else f"by {order}",
             line=dict(zip(("color", "dash"), styles[str(order)], strict=True)),
         )
         for order, rows in table.groupby("order", sort=False)
     ]
-    titles = {
-        "micro_f1": "Micro-F1",
-        "probability": "probability of the first class",
-        "unchanged": "predictions unchanged",
-    }
     x_axis = {"title": "share of neighbours removed", "tickformat": ".0%"}
     return figure(
-        traces, 340, xaxis=x_axis, yaxis={"title": titles[value], "tickformat": ".1~%"}, hovermode="x unified"
+        traces, 340, xaxis=x_axis, yaxis={"title": score.name, "tickformat": score.axis_format()}, hovermode="x unified"
     )

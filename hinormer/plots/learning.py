@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from hinormer.plots.style import ACCENT, CONTRAST, figure, table_heatmap
-from hinormer.workspace.records import SCORE_NAMES
+from hinormer.plots.style import ACCENT, CONTRAST, GREY, figure, table_heatmap, text
+from hinormer.tasks import SCORES
+from hinormer.tasks.scores import number
 
 
 def _curves(history: pd.DataFrame, columns: Mapping[str, str], y_axis: dict[str, Any]) -> go.Figure:
@@ -27,9 +29,31 @@ def loss_curves(history: pd.DataFrame) -> go.Figure:
 
 
 def f1_curves(history: pd.DataFrame) -> go.Figure:
-    """The two validation scores: F1 or, for links, Recall@20 and AUC."""
-    columns = {f"validation_{key}": name for key, name in SCORE_NAMES.items() if f"validation_{key}" in history}
-    return _curves(history, columns, {"title": "on validation", "tickformat": ".1~%"})
+    """The two validation scores, whichever the task's are."""
+    scores = {f"validation_{key}": score for key, score in SCORES.items() if f"validation_{key}" in history}
+    y_axis = {"title": "on validation", "tickformat": next(iter(scores.values())).axis_format()}
+    return _curves(history, {column: score.name for column, score in scores.items()}, y_axis)
+
+
+def predicted_against_true(table: pd.DataFrame) -> go.Figure:
+    """From `Run.predicted_against_true()`. Positive numbers with a long tail get logarithmic axes."""
+    both = table[["label", "prediction"]].to_numpy()
+    ends, inside = [both.min(), both.max()], table["label"].between(table["low"], table["high"])
+    traces = [go.Scatter(x=ends, y=ends, mode="lines", line={"color": GREY, "width": 1}, showlegend=False)]
+    for name, rows, colour in (("within its interval", table[inside], ACCENT), ("outside", table[~inside], CONTRAST)):
+        hover = [
+            f"{text(row.name, 70)}<br>true {number(row.label)}, predicted {number(row.prediction)} "
+            f"({number(row.low)} to {number(row.high)})"
+            for row in rows.itertuples()
+        ]
+        traces.append(
+            go.Scatter(
+                x=rows["label"], y=rows["prediction"], name=name, mode="markers", hovertext=hover, hoverinfo="text",
+                marker={"color": colour, "size": 5, "opacity": 0.6},
+            )
+        )  # fmt: skip
+    kind = {"type": "log" if ends[0] > 0 and ends[1] > 20 * np.median(both) else "linear"}
+    return figure(traces, 400, xaxis={"title": "true"} | kind, yaxis={"title": "predicted"} | kind, showlegend=True)
 
 
 def confusion(table: pd.DataFrame) -> go.Figure:

@@ -19,10 +19,11 @@ from hinormer.explain.network import NetworkExplanation
 from hinormer.explain.node import Explanation
 from hinormer.explain.relations import relations
 from hinormer.explain.results import BaseResults, Results
-from hinormer.explain.scores import confusion_table, history_table, per_class_table, score_table
+from hinormer.explain.scores import history_table
 from hinormer.explain.stages import Sample
 from hinormer.plots.style import CHART_CONFIG
-from hinormer.tasks.evaluation.verdict import against_plain_model
+from hinormer.tasks import SCORES
+from hinormer.tasks.scores import number
 from hinormer.training.catalog import reads_contexts
 
 _STYLE = """
@@ -37,7 +38,7 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-s
 
 def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
     """`nodes` are the targets to explain. By default: a correct one, a confident error and an uncertain one."""
-    run, graph, metrics = results.run, results.graph, results.metrics
+    run, graph, metrics, task = results.run, results.graph, results.metrics, results.task
     nodes = nodes or [
         int(node) for kind in ("correct", "confident errors", "uncertain") for node in results.pick(kind, 1)
     ]
@@ -52,18 +53,14 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
         _tag("small", f"{graph.description} {graph.credit}"),
         _tag("h2", "Scores"),
         *(_tag("p", note) for note in run.spec.notes),
-        _table(score_table(metrics)),
-        _tag("p", against_plain_model(metrics)),
+        _table(task.score_table(metrics)),
+        *(_tag("p", line) for line in (*task.remarks(metrics), task.verdict(metrics))),
         _row(_figure(plots.loss_curves(history)), _figure(plots.f1_curves(history))),
     ]
-    if isinstance(results, LinkResults):
-        parts += [*_embedding(results), *_recommendations(results, nodes)]
-    else:
-        parts += [
-            _row(_table(per_class_table(metrics)), _figure(plots.confusion(confusion_table(metrics)))),
-            *_embedding(results),
-        ]
-        parts += (_inside_hinormer if results.reads_contexts else _inside_baseline)(results, nodes)
+    views = (_figure(plots.draw(view)) if view.figure else _table(view.table) for view in results.views())
+    parts += [_row(*views), *_embedding(results)]
+    inside: Any = _inside_hinormer if results.reads_contexts else _inside_baseline
+    parts += {"node": inside, "edge": _recommendations}[task.level](results, nodes)
     parts += [
         _tag("h2", "Settings"),
         _tag("p", ", ".join(f"{key}={value}" for key, value in run.spec.settings.items())),
@@ -87,7 +84,7 @@ def _inside_hinormer(results: Results, nodes: Sequence[int]) -> list[str]:
             f"The top neighbours of {faithful['nodes'][0]} test nodes are removed. A "
             "true ranking hurts more than chance.",
         ),
-        _row(_figure(plots.faithfulness(faithful)), _figure(plots.faithfulness(faithful, "probability"))),
+        _row(*(_figure(plots.faithfulness(faithful, value)) for value in faithful.columns[2:4])),
     ]
     for explanation in (Explanation(results, index) for index in dict.fromkeys(nodes)):
         parts += _node(explanation, plots.ranking, plots.context_graph, plots.attention)
@@ -118,7 +115,7 @@ def _recommendations(results: LinkResults, nodes: Sequence[int]) -> list[str]:
 def _node(explanation: BaseExplanation, *drawings: Any) -> list[str]:
     return [
         _tag("h2", explanation.node["name"]),
-        _row(_tag("p", " ".join(explanation.sentences())), _figure(plots.probabilities(explanation))),
+        _row(_tag("p", " ".join(explanation.sentences())), _figure(plots.outcome(explanation))),
         *(_figure(draw(explanation)) for draw in drawings),
     ]
 
@@ -142,7 +139,8 @@ def _row(*cells: str) -> str:
 
 
 def _table(table: pd.DataFrame) -> str:
-    return table.to_html(index=False, border=0, na_rep="", float_format="{:.1%}".format)
+    formats = {score.name: score.text for score in SCORES.values()}
+    return table.to_html(index=False, border=0, na_rep="", formatters=formats, float_format=number)
 
 
 def _figure(figure: go.Figure) -> str:

@@ -1,6 +1,6 @@
 """Embeddings as points."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,27 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from hinormer.errors import SettingsError, unknown
-from hinormer.plots.style import ACCENT, CLASS_COLOURS, CONTRAST, GREY, SEQUENTIAL, figure, text, type_colours
+from hinormer.plots.style import (
+    ACCENT,
+    CLASS_COLOURS,
+    CONTRAST,
+    DIVERGING,
+    GREY,
+    SEQUENTIAL,
+    figure,
+    text,
+    type_colours,
+)
+from hinormer.tasks.scores import number
 
-COLOURINGS = ("label", "prediction", "error", "split", "confidence", "type", "cluster")
 _MOST_GROUPS = len(CLASS_COLOURS)
+
+
+def colourings(columns: Collection[str]) -> list[str]:
+    """What points can be coloured by, where a table of nodes has these columns."""
+    needs = {"label": "label", "prediction": "prediction", "error": "label", "split": "label"}
+    own = [name for name in (*needs, "confidence") if needs.get(name, name) in columns]
+    return [*own, "type", "cluster"] if own else ["cluster", "type"]
 
 
 def embedding(
@@ -21,7 +38,7 @@ def embedding(
 
     `disc` draws the rim of the Poincaré disc. To colour by cluster, give it a column of that name.
     """
-    if colour_by not in (offered := COLOURINGS if "cluster" in points else COLOURINGS[:-1]):
+    if colour_by not in (offered := colourings(points)[: None if "cluster" in points else -1]):
         raise SettingsError(unknown("colouring", colour_by, offered))
     colour_by = "type" if colour_by == "label" and points["prediction"].isna().all() else colour_by
     solid = "z" in points
@@ -36,16 +53,14 @@ def embedding(
             marker={"size": 3 if solid else 5, "opacity": 0.8} | marker, showlegend=bool(name),
         )  # fmt: skip
 
-    groups, colours = _groups(points, colour_by)
+    graded = colour_by in points and pd.api.types.is_float_dtype(points[colour_by])
+    groups, colours = (points[colour_by].notna().astype(str), {"True": ""}) if graded else _groups(points, colour_by)
     rest = np.flatnonzero(~groups.isin(list(colours)))
     traces = [trace(rest, "other or unknown", color=GREY, opacity=0.3)] if len(rest) else []
     for name, colour in colours.items():
         rows = np.flatnonzero(groups == name)
-        if colour_by == "confidence":
-            bar = {"thickness": 10, "outlinewidth": 0, "tickformat": ".0%"}
-            traces.append(
-                trace(rows, "", color=points["confidence"].to_numpy()[rows], colorscale=SEQUENTIAL, colorbar=bar)
-            )
+        if graded:
+            traces.append(trace(rows, "", **_graded(points[colour_by].iloc[rows])))
         elif len(rows):
             traces.append(trace(rows, name, color=colour))
     if len(marked):
@@ -77,11 +92,20 @@ def embedding(
     )
 
 
-def _hover(name: str, kind: str, label: object, prediction: object) -> str:
+def _graded(values: pd.Series) -> dict[str, Any]:
+    """Colours for numbers. The few furthest out do not set the scale."""
+    (low, high), scale = values.quantile([0.02, 0.98]), SEQUENTIAL
+    if values.name == "error":
+        low, high, scale = -max(-low, high), max(-low, high), DIVERGING  # type: ignore[assignment]
+    bar = {"thickness": 10, "outlinewidth": 0, "tickformat": ".0%" if values.name == "confidence" else None}
+    return {"color": values.to_numpy(), "colorscale": scale, "cmin": low, "cmax": high, "colorbar": bar}
+
+
+def _hover(name: str, kind: str, label: Any, prediction: Any) -> str:
     known = [
-        f"{what}: {text(value, 60)}"
+        f"{what}: {text(value, 60) if isinstance(value, str) else number(value)}"
         for what, value in (("label", label), ("predicted", prediction))
-        if isinstance(value, str)
+        if pd.notna(value)
     ]
     return "<br>".join([f"<b>{text(name, 70)}</b>", *(known or [text(kind)])])
 
@@ -96,8 +120,6 @@ def _groups(points: pd.DataFrame, colour_by: str) -> tuple[pd.Series, dict[str, 
         return points["correct"].map({True: "right", False: "wrong"}), {"right": "#56B4E9", "wrong": "#D55E00"}
     if colour_by == "split":
         return points["split"], {"test": "#56B4E9", "train": ACCENT, "validation": CONTRAST}
-    if colour_by == "confidence":
-        return points["confidence"].notna().map({True: "known"}), {"known": ""}
     # One list for labels and predictions, so that a class keeps its colour between the two.
     common = pd.concat([points["label"], points["prediction"]]).value_counts().index[:_MOST_GROUPS]
     return points[colour_by], dict(zip(sorted(common), CLASS_COLOURS, strict=False))

@@ -21,7 +21,8 @@ from hinormer.plots.style import (
     table_heatmap,
     text,
 )
-from hinormer.workspace.records import SCORE_NAMES
+from hinormer.tasks import SCORES
+from hinormer.tasks.scores import Score
 
 if TYPE_CHECKING:
     from hinormer.experiments.search import Search
@@ -34,11 +35,11 @@ def sensitivity(sweep: "Sweep", metric: str | None = None, split: str = "validat
     """A curve for each setting. Two that are crossed give a heatmap of `split`, and more give parallel coordinates."""
     if split not in _COLOURS:
         raise SettingsError(unknown("split", split, _COLOURS))
-    plan, table, metric = sweep.plan, sweep.table(), sweep.plan.base.score_key(metric)
+    plan, table, metric = sweep.plan, sweep.table(), (score := sweep.task.score(metric)).key
     if plan.crossed and len(plan.vary) == 2:
-        return _heatmap(table, plan.vary, f"{split}_{metric}")
+        return _heatmap(table, plan.vary, f"{split}_{metric}", score)
     if plan.crossed and len(plan.vary) > 2:
-        return _parallel(table.dropna(subset=f"{split}_{metric}"), plan.vary, f"{split}_{metric}", split)
+        return _parallel(table.dropna(subset=f"{split}_{metric}"), plan.vary, f"{split}_{metric}", split, score)
 
     seeds, keys = sweep.seed_table(), list(plan.vary) or ["seeds"]
     curves = {key: [n for n, point in enumerate(plan.points) if key in point.labels or not plan.vary] for key in keys}
@@ -79,14 +80,14 @@ def _curve_grid(
         drawn.add_traces(traces, at["row"], at["col"])
         ticks = {"tickvals": list(range(len(points))), "ticktext": [text(name, 24) for name in names[title]]}
         drawn.update_xaxes(title=text(title), range=[-0.4, len(points) - 0.6], zeroline=False, **ticks, **at)
-        drawn.update_yaxes(title=SCORE_NAMES[metric], tickformat=".1~%", **at)
+        drawn.update_yaxes(title=SCORES[metric].name, tickformat=SCORES[metric].axis_format(), **at)
     return drawn
 
 
 def _curve(points: pd.DataFrame, seeds: pd.DataFrame, metric: str) -> list[go.Scatter]:
     """The values are spaced evenly, as on their slider."""
     x, place = np.arange(len(points)), points.index.get_indexer(seeds["point"])
-    traces = []
+    traces, exact = [], SCORES[metric].axis_format(2)
     for split, colour in _COLOURS.items():
         mean, spread = (points[f"{split}_{metric}{part}"].to_numpy(float) for part in ("", "_sd"))
         shared: dict[str, Any] = {"legendgroup": split, "marker_color": colour}
@@ -94,11 +95,11 @@ def _curve(points: pd.DataFrame, seeds: pd.DataFrame, metric: str) -> list[go.Sc
             band(x, mean, spread, colour).update(legendgroup=split),
             go.Scatter(
                 x=place, y=seeds[f"{split}_{metric}"], mode="markers", marker_size=5, opacity=0.55, text=seeds["seed"],
-                hovertemplate=f"{split}, seed %{{text}}: %{{y:.2%}}<extra></extra>", **shared,
+                hovertemplate=f"{split}, seed %{{text}}: %{{y:{exact}}}<extra></extra>", **shared,
             ),
             go.Scatter(
                 x=x, y=mean, name=split, mode="lines+markers", marker_size=8, line_color=colour, text=points["seeds"],
-                hovertemplate=f"{split}, mean of %{{text}}: %{{y:.2%}}<extra></extra>", **shared,
+                hovertemplate=f"{split}, mean of %{{text}}: %{{y:{exact}}}<extra></extra>", **shared,
             ),
         ]  # fmt: skip
     validation = points[f"validation_{metric}"].to_numpy(float)
@@ -117,13 +118,14 @@ def _curve(points: pd.DataFrame, seeds: pd.DataFrame, metric: str) -> list[go.Sc
     return traces
 
 
-def _heatmap(table: pd.DataFrame, vary: dict[str, list[Any]], column: str) -> go.Figure:
+def _heatmap(table: pd.DataFrame, vary: dict[str, list[Any]], column: str, score: Score) -> go.Figure:
     (down, rows), (across, columns) = vary.items()
     shape = len(rows), len(columns)
     values = pd.DataFrame(
         table[column].to_numpy(float).reshape(shape), list(map(as_typed, rows)), list(map(as_typed, columns))
     )
-    drawn = table_heatmap(values, {"colorscale": SEQUENTIAL}, ".2%", across, down)
+    scale = {"colorscale": SEQUENTIAL, "reversescale": score.lower_is_better}
+    drawn = table_heatmap(values, scale, ".2%" if score.percent else ".4g", across, down)
     for row, place in np.argwhere(table["best"].to_numpy(bool).reshape(shape)):
         box = {"x0": place - 0.5, "x1": place + 0.5, "y0": row - 0.5, "y1": row + 0.5}
         drawn.add_shape(
@@ -134,7 +136,7 @@ def _heatmap(table: pd.DataFrame, vary: dict[str, list[Any]], column: str) -> go
     return drawn.update_layout(legend={"y": 0, "yanchor": "top"}, showlegend=True)
 
 
-def _parallel(table: pd.DataFrame, vary: dict[str, list[Any]], column: str, title: str) -> go.Figure:
+def _parallel(table: pd.DataFrame, vary: dict[str, list[Any]], column: str, title: str, score: Score) -> go.Figure:
     axes: list[dict[str, Any]] = [
         {
             "label": text(key),
@@ -145,8 +147,8 @@ def _parallel(table: pd.DataFrame, vary: dict[str, list[Any]], column: str, titl
         }
         for key, values in vary.items()
     ]
-    axes.append({"label": title, "values": table[column], "tickformat": ".1%"})
-    lines = go.Parcoords(dimensions=axes, line={"color": table[column], "colorscale": SEQUENTIAL})
+    axes.append({"label": title, "values": table[column], "tickformat": score.axis_format()})
+    lines = go.Parcoords(dimensions=axes, line={"color": table[column].map(score.merit), "colorscale": SEQUENTIAL})
     return figure([lines], 380, margin={"l": 50, "r": 50, "t": 60, "b": 20})
 
 
@@ -154,12 +156,13 @@ def search_progress(search: "Search") -> go.Figure:
     """Each trial's validation score, and the best so far."""
     table = search.table()
     finished = table[table["status"] == "finished"]
+    so_far = finished["validation"].cummin() if search.score.lower_is_better else finished["validation"].cummax()
     best = {"mode": "lines", "line": {"shape": "hv", "color": CONTRAST}}
-    traces = [go.Scatter(x=finished["trial"], y=finished["validation"].cummax(), name="best so far", **best)]
+    traces = [go.Scatter(x=finished["trial"], y=so_far, name="best so far", **best)]
     for status, colour, symbol in (("finished", ACCENT, "circle"), ("pruned", GREY, "x-thin-open")):
         rows, marker = table[table["status"] == status], {"color": colour, "symbol": symbol, "size": 8}
         traces.append(go.Scatter(x=rows["trial"], y=rows["validation"], name=status, mode="markers", marker=marker))
-    y_axis = {"title": f"validation {SCORE_NAMES[search.plan.score_key]}", "tickformat": ".1~%"}
+    y_axis = {"title": f"validation {search.score.name}", "tickformat": search.score.axis_format()}
     return figure(traces, 340, xaxis={"title": "trial", "range": [0.5, search.plan.trials + 0.5]}, yaxis=y_axis)
 
 
@@ -172,4 +175,4 @@ def importances(search: "Search") -> go.Figure:
 def parallel_coordinates(search: "Search") -> go.Figure:
     """One line for each finished trial."""
     table = search.table()
-    return _parallel(table[table["status"] == "finished"], search.plan.vary, "validation", "validation")
+    return _parallel(table[table["status"] == "finished"], search.plan.vary, "validation", "validation", search.score)

@@ -2,20 +2,21 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hinormer.config import Settings
-from hinormer.data.split import Labelled
 from hinormer.errors import RunError
 from hinormer.models.base import BaseModel, Batch
-from hinormer.tasks.evaluation.metrics import decide, f1_scores
-from hinormer.training.loss import Loss
+from hinormer.models.self_supervised import SelfSupervised
+from hinormer.tasks.base import Task
+from hinormer.tasks.nodes import NodeTask
+from hinormer.tasks.scores import EvalResult
 from hinormer.training.optimiser import Optimiser, learning_rate
 from hinormer.workspace.files import Arrays
 from hinormer.workspace.records import Epoch
@@ -30,19 +31,6 @@ def seeded(seed: int, stream: int, device: torch.device) -> Iterator[np.random.G
         for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
             generator.manual_seed(int(rng.integers(1 << 62)))
         yield rng
-
-
-class EvalResult(NamedTuple):
-    """On validation."""
-
-    loss: float
-    main_score: float
-    second_score: float
-
-
-def judge_logits(logits: Tensor, validation: Labelled, loss: Loss) -> EvalResult:
-    value = float(loss.each(logits, torch.from_numpy(validation.labels).to(logits), training=False).mean())
-    return EvalResult(value, *f1_scores(decide(logits.cpu().numpy(), loss.multilabel), validation.labels))
 
 
 class Loop:
@@ -60,7 +48,7 @@ class Loop:
         """For each step of an epoch: add its gradients to the parameters, and yield its loss."""
         raise NotImplementedError
 
-    def judge(self) -> EvalResult:
+    def evaluate(self) -> EvalResult:
         raise NotImplementedError
 
     def precision(self) -> torch.autocast:
@@ -90,14 +78,14 @@ class Loop:
 
         with torch.no_grad(), self.optimiser.averaged():
             self.model.eval()
-            verdict = self.judge()
-            if not math.isfinite(verdict.loss):
+            result = self.evaluate()
+            if not math.isfinite(result.loss):
                 raise RunError(
-                    f"Training diverged in epoch {number}: the loss is {verdict.loss}. Lower lr, or rescale features."
+                    f"Training diverged in epoch {number}: the loss is {result.loss}. Lower lr, or rescale features."
                 )
-            if verdict.loss < min(losses, default=math.inf):
+            if result.loss < min(losses, default=math.inf):
                 self.best = {name: tensor.clone() for name, tensor in self.model.state_dict().items()}
-        epoch = Epoch(number, float(total) / self.step_count, *verdict, lr, time.perf_counter() - started)
+        epoch = Epoch(number, float(total) / self.step_count, *result, lr, time.perf_counter() - started)
         self.history.append(epoch)
         return epoch
 
@@ -119,17 +107,16 @@ class Loop:
 class Trainer(Loop):
     """Learns from labels."""
 
-    def __init__(self, model: BaseModel, train: Labelled, validation: Labelled, seed: int) -> None:
-        self.validation = validation
-        self.loss = Loss(train, model.graph.target.multilabel, model.settings, model.device)
+    def __init__(self, model: BaseModel, task: NodeTask) -> None:
+        self.task, self.loss, train = task, task.loss(model.settings, model.device), model.train_labels
         row_of = np.zeros(len(model.graph.target_nodes), np.int64)
         row_of[train.nodes] = np.arange(len(train.nodes))
         self.steps = [
             (batch, torch.from_numpy(train.labels[row_of[batch.nodes]]).to(model.device, torch.float32))
             for batch in model.training_batches(self.loss.nodes)
         ]
-        self.validation_batches = list(model.batches(validation.nodes))
-        super().__init__(model, seed, len(self.steps))
+        self.validation_batches = list(model.batches(task.split.validation))
+        super().__init__(model, model.seed, len(self.steps))
 
     def gradients(self, rng: np.random.Generator) -> Iterator[Tensor]:
         return (self.backward(*self.steps[step]) for step in rng.permutation(len(self.steps)))
@@ -141,21 +128,27 @@ class Trainer(Loop):
                 batch, lambda logits, rows: self.loss.each(logits, labels[rows], True) / len(labels)
             )
 
-    def judge(self) -> EvalResult:
+    def evaluate(self) -> EvalResult:
         logits = torch.cat([self.model(batch).logits for batch in self.validation_batches])
-        return judge_logits(logits, self.validation, self.loss)
+        return self.task.validate(logits, self.loss)
 
 
-@torch.no_grad()
-def infer(model: BaseModel, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Logits [nodes, classes] and embeddings [nodes, width]."""
-    model.eval()
-    results: list[np.ndarray] = []
-    first = 0
-    for batch in model.batches(nodes):
-        output = model(batch)
-        results = results or [np.empty((len(nodes), part.shape[1]), np.float32) for part in output]
-        for result, part in zip(results, output, strict=True):
-            result[first : first + len(part)] = part.cpu().numpy()
-        first += len(batch.nodes)
-    return results[0], results[1]
+class SelfSupervisedTrainer(Loop):
+    """Learns from the graph alone."""
+
+    def __init__(self, model: SelfSupervised, evaluate: Callable[[], EvalResult]) -> None:
+        super().__init__(model, model.seed, model.steps())
+        self._loss, self.evaluate = model.loss, evaluate  # type: ignore[method-assign]
+
+    def gradients(self, rng: np.random.Generator) -> Iterator[Tensor]:
+        for _ in range(self.step_count):
+            with self.precision():
+                loss = self._loss(rng)
+            loss.backward()
+            yield loss.detach()
+
+
+def trainer_for(model: BaseModel, task: Task) -> Loop:
+    if isinstance(model, SelfSupervised):
+        return SelfSupervisedTrainer(model, task.evaluator(model))
+    return Trainer(model, cast(NodeTask, task))

@@ -1,37 +1,30 @@
 """The one path from a spec to a finished run, and from a stored run back to its model."""
 
-import hashlib
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import torch
 
-from hinormer import workspace
 from hinormer.config import Settings
 from hinormer.data.graph import Graph
-from hinormer.data.split import Labelled
 from hinormer.data.storage import open_graph
 from hinormer.errors import DataError, DeviceError
 from hinormer.models.base import BaseModel
-from hinormer.models.self_supervised import LinearProbe
-from hinormer.tasks.evaluation.plain_model import beside_plain_model, plain_logits
+from hinormer.tasks import task_for
+from hinormer.tasks.base import Task
+from hinormer.tasks.scores import EvalResult
 from hinormer.training.catalog import find_method
 from hinormer.training.device import check_fits, choose_device, describe_device
-from hinormer.training.loop import EvalResult, Loop, seeded
-from hinormer.training.self_supervised import SelfSupervisedTrainer
-from hinormer.training.specs import seen_graph
-from hinormer.training.tasks import Classes, Links
+from hinormer.training.loop import Loop, SelfSupervisedTrainer, seeded, trainer_for
 from hinormer.workspace import files
 from hinormer.workspace.records import Epoch, Spec, Status
 from hinormer.workspace.runs import RunFolder
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10
 
-Task = Classes | Links
 OnEpoch = Callable[[Epoch], None]
 
 
@@ -43,7 +36,9 @@ def check_device(spec: Spec) -> None:
 def memory_needs(spec: Spec) -> dict[str, int]:
     entry = find_method(spec.model)
     settings = entry.settings(**spec.settings)
-    return entry.model.variant(settings).memory_needs(seen_graph(open_graph(spec.data_hash), settings), settings)
+    graph = open_graph(spec.data_hash)
+    seen = task_for(graph, spec.settings)(graph, spec.settings, spec.seed, {}).graph
+    return entry.model.variant(settings).memory_needs(seen, settings)
 
 
 def build_model(
@@ -58,7 +53,11 @@ def build_model(
     """An untrained model that knows the labels of `train` and no others."""
     with seeded(seed, 0, device):
         built = find_method(model).model.variant(settings)(
-            graph.without_labels, Labelled.of(graph.target, train), settings, seed, artifacts
+            graph.without_labels,
+            task_for(graph).train_labels(graph.target, train, artifacts),
+            settings,
+            seed,
+            artifacts,
         )
     with seeded(seed, 0, device):
         built.pretrain(lambda first: SelfSupervisedTrainer(first, lambda: EvalResult(0, 0, 0)).run_epoch())
@@ -70,7 +69,7 @@ def _assemble(run: RunFolder, device: torch.device) -> tuple[Task, BaseModel]:
     spec, graph = run.spec, open_graph(run.spec.data_hash)
     stored = run.artifacts_file.exists() or run.weights_file.exists()
     artifacts = files.read_arrays(run.artifacts_file) if stored else {}
-    task = Links(graph, spec.links, artifacts) if spec.links else Classes(graph, spec.seed, artifacts)
+    task = task_for(graph, spec.settings)(graph, spec.settings, spec.seed, artifacts)
     settings = find_method(spec.model).settings(**spec.settings)
     model = build_model(task.graph, task.train, spec.model, settings, spec.seed, device, artifacts)
     if not stored:
@@ -115,7 +114,7 @@ def execute(
 def replay(run: RunFolder) -> Iterator[tuple[int, BaseModel]]:
     """Train a run again on the CPU, storing nothing. Yields the model as it is judged after 0, 1, 2, ... epochs."""
     task, model = _assemble(run, torch.device("cpu"))
-    trainer = task.trainer(model)
+    trainer = trainer_for(model, task)
     while True:
         with trainer.optimiser.averaged():
             yield len(trainer.history), trainer.model.eval()
@@ -124,7 +123,7 @@ def replay(run: RunFolder) -> Iterator[tuple[int, BaseModel]]:
 
 def _train(run: RunFolder, device: torch.device, on_epoch: OnEpoch | None, pause: Callable[[], bool]) -> Status:
     task, model = _assemble(run, device)
-    trainer = task.trainer(model)
+    trainer = trainer_for(model, task)
     with suppress(DataError):  # without a checkpoint that can be read, it starts over, to the same result
         trainer.restore(files.read_arrays(run.checkpoint_file))
     run.set_state(Status.RUNNING, "Training")
@@ -132,7 +131,7 @@ def _train(run: RunFolder, device: torch.device, on_epoch: OnEpoch | None, pause
     try:
         while not trainer.done and not run.cancel_file.exists():
             epoch = trainer.run_epoch()
-            run.set_history(trainer.history)
+            run.set_history(trainer.history, task.history_columns())
             paused = not trainer.done and pause()
             if paused or time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
                 files.write_arrays(run.checkpoint_file, trainer.checkpoint())
@@ -165,15 +164,13 @@ def _store_results(run: RunFolder, task: Task, trainer: Loop) -> None:
     started = time.perf_counter()
     outputs = task.outputs(model)
     inference_seconds = time.perf_counter() - started
-    scores = task.scores(model, outputs)
-    if isinstance(task, Classes) and task.graph.from_tables:
-        scores["plain_model"] = _plain_model(run.spec, task, model, outputs["logits"])
+    scores = task.evaluate(model, outputs, run.spec)
 
     # metrics.json goes last and is what says that there are results, so the files never disagree.
     run.metrics_file.unlink(missing_ok=True)
     files.write_arrays(run.weights_file, {name: tensor.cpu().numpy() for name, tensor in trainer.best.items()})
     files.write_arrays(run.outputs_file, outputs)
-    run.set_history(trainer.history)
+    run.set_history(trainer.history, task.history_columns())
     files.write_json(
         run.metrics_file,
         {
@@ -187,16 +184,3 @@ def _store_results(run: RunFolder, task: Task, trainer: Loop) -> None:
             "device": describe_device(model.device),
         },
     )
-
-
-def _plain_model(spec: Spec, task: Classes, model: BaseModel, logits: np.ndarray) -> dict[str, Any]:
-    """Its logits are fitted once for all runs with this split and these versions."""
-    key = hashlib.sha256(repr(spec.versions).encode() + task.split.train.tobytes()).hexdigest()[:12]
-    path = workspace.folder("cache") / f"plain.{spec.data_hash}.{key}.safetensors"
-    try:
-        plain = files.read_arrays(path, ["logits", "C"])
-    except DataError:
-        plain = dict(zip(("logits", "C"), map(np.asarray, plain_logits(task.graph, task.split)), strict=True))
-        files.write_arrays(path, plain)
-    features = spec.settings.get("features", "identity" if isinstance(model, LinearProbe) else "stored")
-    return beside_plain_model(logits, plain["logits"], task.graph, task.split, features) | {"C": plain["C"].item()}

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import hinormer
-from hinormer.config import Settings, names_links
+from hinormer.config import Settings
 from hinormer.data.graph import Graph
-from hinormer.data.links import find_links, link_choices, split_links
-from hinormer.data.split import draw_split
 from hinormer.data.storage import save_graph
 from hinormer.errors import RunError, SettingsError, UnfitError
+from hinormer.tasks import task_for
 from hinormer.training.catalog import METHODS, Entry, find_method
 from hinormer.workspace.records import Spec, now
 
@@ -33,11 +32,15 @@ def describe_run(
 ) -> Spec:
     """Check the settings and the split, and store the graph."""
     entry, preset = find_method(model), preset.strip().lower()
-    settings = entry.settings.resolve(preset, graph.name, {**overrides, **_task(graph, entry, overrides)})
+    kind = task_for(graph, overrides)
+    if not kind.suits(entry.settings):
+        cause = f"cannot predict {kind.name}" if graph.has_labels else f"needs labels, and {graph.name} has none"
+        able = ", ".join(other.name for other in METHODS if kind.suits(other.settings))
+        raise SettingsError(f"The model {entry.name} {cause}. Choose from: {able}.")
+    settings = entry.settings.resolve(preset, graph.name, {**overrides, **kind.overrides(graph, overrides)})
     check_seed(seed)
-    if not settings.task:
-        draw_split(graph.target, seed)
-    _check_graph(graph, settings)
+    seen = kind(graph, settings.model_dump(), seed, {}).graph
+    _check_graph(seen, settings)
     return Spec(
         dataset=graph.name,
         source=source,
@@ -50,36 +53,19 @@ def describe_run(
         device=device.strip().lower(),
         versions=dict(versions(entry)),
         created=now(),
-        withheld=0 if settings.task else graph.target.withheld,
+        withheld=seen.target.withheld,
+        task=kind.name,
     )
-
-
-def _task(graph: Graph, entry: Entry, overrides: Mapping[str, Any]) -> dict[str, str]:
-    """The setting `links`, under the relation's own name. Without labels, there are only links to predict."""
-    named = names_links(overrides)
-    if graph.has_labels and not named:
-        return {}
-    if not entry.settings.takes("links"):
-        cause = "cannot predict links" if named else f"needs labels, and {graph.name} has none"
-        able = ", ".join(other.name for other in METHODS if other.settings.takes("links"))
-        raise SettingsError(f"The model {entry.name} {cause}. Choose from: {able}.")
-    asked = str(overrides["links"]) if named else next(iter(link_choices(graph)), "to predict")
-    return {"links": find_links(graph, asked)}
-
-
-def seen_graph(graph: Graph, settings: Settings) -> Graph:
-    """The graph less any held-out links."""
-    return split_links(graph, settings.task["links"]).graph if settings.task else graph
 
 
 def _check_graph(graph: Graph, settings: Settings) -> None:
     try:
-        settings.check_graph(seen_graph(graph, settings))
+        settings.check_graph(graph)
     except UnfitError as error:
         fitting = []
         for entry in METHODS:
             with suppress(SettingsError):
-                entry.settings.resolve("default", graph.name, settings.task).check_graph(seen_graph(graph, settings))
+                entry.settings.resolve("default", graph.name, settings.task).check_graph(graph)
                 fitting.append(entry.name)
         raise UnfitError(f"{error} Models that fit this graph: {', '.join(fitting)}.") from None
 

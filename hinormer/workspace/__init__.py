@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hinormer.workspace.experiments import ExperimentFolder, Plan
     from hinormer.workspace.folders import JobFolder
     from hinormer.workspace.imports import delete_import, find_import, folded
-    from hinormer.workspace.records import CLASS_SCORES, HOST, LINK_SCORES, SCORE_NAMES, Spec, State, Status
+    from hinormer.workspace.records import HOST, Spec, State, Status
     from hinormer.workspace.runs import RunFolder
 else:
     __getattr__, __dir__ = lazy_names(__name__)

@@ -38,10 +38,6 @@ class Plan:
     created: str = field(default_factory=now)
     format_version: int = FORMAT_VERSION
 
-    @property
-    def score_key(self) -> str:
-        return self.base.score_key(self.metric)
-
 
 class ExperimentFolder(JobFolder):
     noun, record_name = "experiment", "plan.json"

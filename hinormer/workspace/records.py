@@ -9,18 +9,10 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from hinormer.config import NO_LINKS
-from hinormer.errors import SettingsError, unknown
-
 FORMAT_VERSION = 1
 CPU = "CPU"
 HOST = "host"
 """The owner of everything that no visitor of a shared app started."""
-
-# The two scores by which runs are followed, swept and compared, the main one first.
-CLASS_SCORES = {"micro_f1": "Micro-F1", "macro_f1": "Macro-F1"}
-LINK_SCORES = {"recall_at_20": "Recall@20", "auc": "AUC"}
-SCORE_NAMES = CLASS_SCORES | LINK_SCORES | {"auroc": "AUROC", "ap": "AP", "mrr": "MRR"}
 
 
 def now() -> str:
@@ -69,6 +61,8 @@ class Spec:
     format_version: int = FORMAT_VERSION
     withheld: int = 0
     """How many of the data set's own test nodes have no label."""
+    task: str | None = None
+    """The name of what it predicts. Where it is None, the settings tell classes from links."""
 
     @property
     def test_name(self) -> str:
@@ -83,36 +77,6 @@ class Spec:
             "A submission holds every node of label.dat.test."
         )
         return [note] if self.withheld else []
-
-    @property
-    def links(self) -> str | None:
-        """The relation whose links it predicts. None where it classifies nodes."""
-        return None if (name := self.settings.get("links", NO_LINKS)) == NO_LINKS else name
-
-    @property
-    def scores(self) -> dict[str, str]:
-        return LINK_SCORES if self.links else CLASS_SCORES
-
-    def score_key(self, metric: str | None = None) -> str:
-        """One of `scores`, by default the main one."""
-        if metric is not None and metric not in self.scores:
-            raise SettingsError(unknown("metric", metric, self.scores))
-        return metric or next(iter(self.scores))
-
-    def headline(self, scores: Mapping[str, float]) -> str:
-        return f"{self.scores[self.score_key()]} {scores[self.score_key()]:.1%}"
-
-    @property
-    def history_columns(self) -> list[str]:
-        """`Epoch`'s fields, under this run's names for its scores."""
-        return [
-            "epoch",
-            "train_loss",
-            "validation_loss",
-            *(f"validation_{key}" for key in self.scores),
-            "lr",
-            "seconds",
-        ]
 
     @property
     def design(self) -> str:
@@ -132,6 +96,6 @@ class Epoch(NamedTuple):
     validation_loss: float
     main_score: float
     second_score: float
-    """The two of `Spec.scores`, on validation."""
+    """The first two of the task's scores, on validation."""
     lr: float
     seconds: float

@@ -51,12 +51,11 @@ class RunFolder(JobFolder):
 
     def history(self) -> list[Epoch]:
         rows = files.read_json(self.history_file) if self.history_file.exists() else []
-        columns = self.spec.history_columns[1:]
         with files.reading(self.history_file):
-            return [Epoch(int(row["epoch"]), *(float(row[column]) for column in columns)) for row in rows]
+            return [Epoch(int(row.pop("epoch")), *map(float, row.values())) for row in rows]
 
-    def set_history(self, history: Sequence[Epoch]) -> None:
-        columns = self.spec.history_columns
+    def set_history(self, history: Sequence[Epoch], columns: Sequence[str]) -> None:
+        """`columns` names `Epoch`'s fields, in their order."""
         files.write_json(self.history_file, [dict(zip(columns, epoch, strict=True)) for epoch in history])
 
     def metrics(self) -> dict[str, Any] | None:
@@ -65,6 +64,6 @@ class RunFolder(JobFolder):
             return None
         metrics = files.read_json(self.metrics_file)
         with files.reading(self.metrics_file):
-            numbers = [metrics[side][key] for side in ("validation", "test") for key in self.spec.scores]
+            numbers = [[*metrics[side].values()][place] for side in ("validation", "test") for place in (0, 1)]
             sum([*numbers, metrics["epochs"], metrics["best_epoch"], metrics["training_seconds"]])
         return metrics

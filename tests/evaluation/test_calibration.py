@@ -83,7 +83,7 @@ def test_a_run_that_was_stored_with_weights_left_in_shows_the_same(rare):
     run, _ = rare
     expected, old = (
         run.predictions(),
-        {key: value for key, value in run.metrics.items() if key not in vars(run.results.calibration)},
+        {key: value for key, value in run.metrics.items() if key not in vars(run.results.task.calibration)},
     )
     old |= {"logit_offsets": [0, 0, -1.1], "logit_scale": 1.1}
     copy = run.folder.path.with_name("rare-stored")
@@ -100,7 +100,7 @@ def test_a_stored_run_scores_new_rows_with_its_own_calibration(home):
     run = hn.list_experiments()[1].runs()[0]
     scored = run.new_rows(pd.DataFrame([{"id": "new", "pages": 1.0, "author": "a1", "shelf": "s1"}]))
     assert "logit_biases" not in run.metrics
-    assert scored.results.calibration == run.results.calibration
+    assert scored.results.task.calibration == run.results.task.calibration
 
 
 def test_a_prediction_that_is_not_the_likeliest_class_says_why(rare):

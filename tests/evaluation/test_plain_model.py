@@ -10,11 +10,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import hinormer as hn
-from hinormer.data.split import Split
-from hinormer.explain.scores import score_table
+from hinormer.tasks import task_for
 from hinormer.tasks.evaluation.plain_model import beside_plain_model
-from hinormer.tasks.evaluation.scoring import score
-from hinormer.tasks.evaluation.verdict import against_plain_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::hinormer.ImportNotice")
 
@@ -37,9 +34,8 @@ def guess(graph, skill, rng):
 
 
 def verdict(graph, ours, plain, features="stored"):
-    split = Split(graph.target.train, graph.target.validation, graph.target.test)
-    beside = beside_plain_model(ours, plain, graph, split, features)
-    return against_plain_model(score(ours, graph.target, split) | {"plain_model": beside})
+    task = task_for(graph)(graph, {}, 0, {})
+    return task.verdict(task.score_all(ours) | {"plain_model": beside_plain_model(task, ours, plain, features)})
 
 
 @pytest.mark.parametrize(
@@ -91,8 +87,8 @@ def test_unequal_inputs_give_no_verdict_however_wide_the_gap(skills, monkeypatch
 
 def test_a_stored_run_without_a_paired_test_gives_no_verdict(home):
     shutil.copytree(Path(__file__).parents[1] / "store" / "workspace-1", home)
-    metrics = hn.open_run("books-437edd").metrics
-    assert against_plain_model(metrics).endswith(
+    run = hn.open_run("books-437edd")
+    assert run.task.verdict(run.metrics).endswith(
         "of 100.0%, against this run's 50.0%. "
         "This run holds no test of whether that gap is luck. Train it again to get one."
     )
@@ -119,7 +115,7 @@ def test_two_classes_report_auroc(home, command):
     plain, tested = trained["plain_model"]["auroc"], table.iloc[graph.target.test]
     assert trained["test"]["auroc"] == run.metrics["test"]["auroc"]
     assert plain == pytest.approx(roc_auc_score(tested["churn"] == "yes", tested["age"]), abs=0.03)
-    assert score_table(run.metrics)["AUROC"].tolist()[2:] == [trained["test"]["auroc"], 0.5, plain]
+    assert run.task.score_table(run.metrics)["AUROC"].tolist()[2:] == [trained["test"]["auroc"], 0.5, plain]
 
     said = command("train", "churn", "--set", "epochs=2")
     assert "Macro-F1 / AUROC" in said
@@ -130,8 +126,8 @@ def test_two_classes_report_auroc(home, command):
 
 def test_auroc_needs_exactly_two_classes_to_be_in_use():
     def scores(classes):
-        target = rows(classes).target
-        return score(target.labels * 1.0, target, Split(target.train, target.validation, target.test))
+        graph = rows(classes)
+        return task_for(graph)(graph, {}, 0, {}).score_all(graph.target.labels * 1.0)
 
     assert scores(np.arange(40) % 2 + 1)["test"]["auroc"] == 1
     assert "auroc" not in scores(np.arange(40) % 3)["test"]

@@ -55,8 +55,8 @@ def test_a_cluster_gives_the_local_results_also_when_a_worker_is_killed(
     request = {"vary": {"beta": [0, 1]}, "repeat": 2} | quick | {"epochs": 40, "patience": 40}
     killed, set_history = [], RunFolder.set_history
 
-    def kill_in_mid_run(run, history):
-        set_history(run, history)
+    def kill_in_mid_run(run, history, columns):
+        set_history(run, history, columns)
         with lock:
             if not killed:
                 # Only a worker that has been given a run has children.

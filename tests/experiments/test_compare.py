@@ -8,8 +8,8 @@ from sklearn.metrics import f1_score
 
 import hinormer as hn
 from hinormer.errors import RunError
-from hinormer.experiments.significance import paired_test
 from hinormer.explain.typeset import latex, markdown
+from hinormer.tasks.evaluation.significance import paired_test
 
 
 def test_runs_are_grouped_over_seeds_and_a_repeated_seed_counts_once(home, small, train):

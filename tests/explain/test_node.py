@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 import hinormer as hn
 from hinormer.explain.contexts import rollout
 from hinormer.explain.sentences import what_remains
+from hinormer.models.base import infer
 from hinormer.nn import layer
-from hinormer.training.loop import infer
 
 
 @pytest.mark.parametrize("attention", ["gatv2", "gat", "dot", "released"])

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import hinormer as hn
+from hinormer.models.base import infer
 from hinormer.training import pipeline
 from hinormer.training.catalog import BUILT_IN, find_method
-from hinormer.training.loop import infer
 from hinormer.training.specs import describe_run
 from hinormer.workspace.runs import RunFolder
 

@@ -8,10 +8,10 @@ import hinormer as hn
 from hinormer.data.split import draw_split
 from hinormer.errors import DeviceError
 from hinormer.loader.contexts import PADDING
+from hinormer.models.base import infer
 from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.training import device
-from hinormer.training.loop import infer
 from hinormer.training.pipeline import build_model
 
 VARIANTS = [
@@ -66,7 +66,7 @@ def test_shuffling_the_test_labels_changes_no_prediction(small, train, settings)
     shuffled = with_labels(small, test, np.random.default_rng(0).permutation(small.target.labels[test]))
     first, second = train(small, **settings), train(shuffled, **settings)
     assert (first.results.logits == second.results.logits).all()
-    assert first.results.calibration == second.results.calibration
+    assert first.results.task.calibration == second.results.task.calibration
     assert first.metrics["confusion"] != second.metrics["confusion"]
 
 

@@ -9,7 +9,7 @@ import pytest
 import hinormer as hn
 from hinormer.data.storage import graph_path
 from hinormer.experiments.archive import read_archive
-from hinormer.training.loop import infer
+from hinormer.models.base import infer
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +122,6 @@ def test_an_import_undoes_no_training_and_changes_no_one_elses_run(exported, hom
     visitors_own = read_archive(exported[0], "sent.zip", "a visitor").id
     assert (visitors_own != run.id, run.folder.weights_file.read_bytes()) == (True, flipped)
 
-    run.folder.set_history(longer := run.folder.history() * 2)
+    run.folder.set_history(longer := run.folder.history() * 2, run.task.history_columns())
     assert hn.import_run(exported[0]).id == visitors_own
     assert (run.folder.history(), run.folder.weights_file.read_bytes()) == (longer, flipped)

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import hinormer as hn
+from hinormer.models.base import infer
 from hinormer.training import specs
 from hinormer.training.catalog import find_method
-from hinormer.training.loop import infer
 from hinormer.workspace import files
 
 
@@ -72,7 +72,7 @@ def test_its_import_experiments_links_and_exported_run_open_too(home):
     runs = [run for run in hn.runs() if run.spec.dataset == "books"]
     assert len(runs) == 6
     for run in runs:
-        if run.spec.links:
+        if run.task.level == "edge":
             # A walk method's last column is a frequency, which comes from walks that are drawn anew.
             for stored, again in zip(run.links.vectors, run.links.model.scorer(), strict=True):
                 np.testing.assert_allclose(again[:, :-1], stored[:, :-1], atol=2e-3)

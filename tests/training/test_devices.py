@@ -5,11 +5,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import hinormer as hn
-from hinormer.data.split import Labelled, draw_split
+from hinormer.data.split import draw_split
 from hinormer.errors import DeviceError
+from hinormer.models.base import infer
 from hinormer.models.hinormer.settings import HINormerSettings
+from hinormer.tasks import task_for
 from hinormer.training.device import choose_device
-from hinormer.training.loop import Trainer, infer
+from hinormer.training.loop import Trainer
 from hinormer.training.pipeline import build_model
 
 SETTINGS = [
@@ -23,7 +25,7 @@ SETTINGS = [
 def trainer_on(device, graph, preset, overrides):
     split, settings = draw_split(graph.target, 0), HINormerSettings.resolve(preset, "x", {"hidden_dim": 16} | overrides)
     model = build_model(graph, split.train, "hinormer", settings, 0, torch.device(device), {})
-    return Trainer(model, Labelled.of(graph.target, split.train), Labelled.of(graph.target, split.validation), 0)
+    return Trainer(model, task_for(graph)(graph, settings.model_dump(), 0, vars(split)))
 
 
 def step(trainer, lr, number):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hinormer.config import Settings
 from hinormer.data.split import Labelled
-from hinormer.training.loss import Loss
+from hinormer.tasks.cross_entropy import CrossEntropy
 from hinormer.training.optimiser import Optimiser, learning_rate
 
 
@@ -54,7 +54,7 @@ def test_losses():
     floats = torch.tensor(labels).float()
 
     def loss(multilabel, balance=0, smoothing=0):
-        return Loss(
+        return CrossEntropy(
             Labelled(np.arange(8), labels),
             multilabel,
             Settings(class_balance=balance, label_smoothing=smoothing),
@@ -73,7 +73,7 @@ def test_losses():
 
 def test_a_rare_class_is_repeated_in_place_of_weight_and_smoothing_does_not_favour_it():
     labels = np.eye(2, dtype=bool)[[0] * 3998 + [1] * 10]
-    loss = Loss(Labelled(np.arange(4008), labels), False, Settings(), "cpu")
+    loss = CrossEntropy(Labelled(np.arange(4008), labels), False, Settings(), "cpu")
     odds = 3999 / 11
     assert loss.weight[1] / loss.weight[0] == pytest.approx(odds**0.2 * (odds / 15) ** 0.6)
     times = np.bincount(loss.nodes)[[0, -1]]

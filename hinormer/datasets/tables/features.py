@@ -45,7 +45,7 @@ def fit(reader: values.Reader, name: str, column: Column, notices: Notices) -> t
         counts = _categories(cells, encoder).value_counts().sort_index().sort_values(ascending=False, kind="stable")
         encoder["categories"] = sorted(counts.index[:_MOST_CATEGORIES])
     else:
-        quantities = _quantities(reader, name, column.role, notices)
+        quantities = read_quantities(reader, name, column.role, notices)
         encoder |= _fit_scale(quantities, may_bend=column.role == "number") | {"convention": reader.convention(name)}
         if column.role == "date":
             known = quantities[~np.isnan(quantities)]
@@ -59,7 +59,7 @@ def transform(reader: values.Reader, encoder: Encoder, notices: Notices) -> Feat
     if role == "vector":
         quantities = values.vectors(reader.table, name, len(encoder["mean"]))
     elif role in ("number", "date"):
-        quantities = _quantities(reader, name, role, notices, required=False)
+        quantities = read_quantities(reader, name, role, notices, required=False)
     return _encode(reader.table.cells[name], encoder, quantities)
 
 
@@ -74,7 +74,7 @@ def joined(blocks: Iterable[Features]) -> Features | None:
     return sp.hstack([*map(sp.csr_array, blocks)], format="csr", dtype=np.float32)
 
 
-def _quantities(reader: values.Reader, name: str, role: str, notices: Notices, required: bool = True) -> np.ndarray:
+def read_quantities(reader: values.Reader, name: str, role: str, notices: Notices, required: bool = True) -> np.ndarray:
     found = reader.numbers(name) if role == "number" else reader.seconds(name)
     cells = reader.table.cells[name][np.isnan(found)]
     if len(odd := cells[~values.is_missing(cells)]):

@@ -1,4 +1,4 @@
-"""From the label column to classes."""
+"""From the label column to classes, or to a number."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hinormer.data.graph import MAX_CLASSES
-from hinormer.datasets.tables import ids, values
+from hinormer.data.graph import MAX_CLASSES, MOST_NUMBERED_CLASSES
+from hinormer.datasets.tables import features, ids, values
 from hinormer.datasets.tables.mapping import Column
-from hinormer.datasets.tables.parts import Rows
+from hinormer.datasets.tables.parts import Rows, reader_of
 from hinormer.datasets.tables.table import Notices, Table, counted, quoted
 from hinormer.errors import DataError
 
 _YES, _NO = ("1", "true", "yes", "y", "x"), ("0", "-1", "false", "no", "n", "")
-_MOST_NUMBERED_CLASSES = 20
+_MOST_CODES = 99
+_CLASS_WORDS = {"label", "class", "category", "topic", "genre", "type", "code", "cluster", "group"}
+_MOST_STRATA, _ROWS_PER_STRATUM = 10, 20
 _FEWEST_TO_SCORE = 3
 
 
@@ -22,19 +24,27 @@ _FEWEST_TO_SCORE = 3
 class Labels:
     classes: list[str]
     marks: np.ndarray
-    """[rows, classes] booleans."""
+    """[rows, classes] booleans. For a number, its ranges, which a split keeps in proportion."""
     known: np.ndarray
     """[rows]: false where the label is blank, which means "predict this"."""
     multilabel: bool
+    numbers: np.ndarray | None = None
+    """[rows], where the label is a number."""
 
 
 def read_labels(target: Rows, rows: Mapping[str, Rows], notices: Notices) -> Labels:
     """`rows` holds every node type's, since a label that is a foreign key takes its classes' names from one."""
     table, names = target.table, target.mapping.named("label")
     if len(names) > 1:
+        if any(target.mapping.columns[name].label_type == "number" for name in names):
+            raise DataError(
+                f"{table.quote(*names[:3])} are all labels, and only one number can be predicted. Choose one."
+            )
         labels = _from_marks(table, names)
     else:
         column = target.mapping.columns[names[0]]
+        if column.label_type == "number" or (not column.label_type and _is_quantity(table, names[0], column, notices)):
+            return _from_numbers(target, names[0], notices)
         labels = _from_vectors(table, names[0]) or _from_column(
             table, names[0], column, rows.get(column.to or ""), notices
         )
@@ -45,6 +55,43 @@ def read_labels(target: Rows, rows: Mapping[str, Rows], notices: Notices) -> Lab
             f"from and to score: {', '.join(rare[:5])}. Add rows, or merge them into another class."
         )
     return labels
+
+
+def _is_quantity(table: Table, name: str, column: Column, notices: Notices) -> bool:
+    """Numbers are, unless they are keys, or whole and few."""
+    header, cells = table.header(name), table.text(name)
+    if column.to or header.is_id or not len(cells := cells[~values.is_missing(cells)]):
+        return False
+    sample = cells.iloc[:: 1 + len(cells) // 50_000]
+    if (numeric := values.looks_numeric(sample) | values.looks_like_durations(sample)).mean() < 0.9:
+        return False
+    distinct = ids.without_point_zero(pd.Series(sample[numeric].unique()))
+    if column.separator and distinct.str.contains(column.separator, regex=False).any():
+        return False
+    if not distinct.str.fullmatch(r"[-+]?\d+").all():
+        return len(distinct) > (MOST_NUMBERED_CLASSES if distinct.str.fullmatch(r"[-+]?\d+\D*").all() else 2)
+    coded = not _CLASS_WORDS.isdisjoint(header.stem.split("_")) and len(sample) >= 10 * len(distinct)
+    if len(distinct) <= (_MOST_CODES if coded else MOST_NUMBERED_CLASSES):
+        return False
+    if len(distinct) <= _MOST_CODES:
+        notices.add(
+            f"The label {table.quote(name)} holds {len(distinct)} different whole numbers, and is predicted as a "
+            "number. If they stand for classes, set the label's type to classes."
+        )
+    return True
+
+
+def _from_numbers(target: Rows, name: str, notices: Notices) -> Labels:
+    reader = reader_of(target.table, target.mapping.with_columns({name: Column(role="number")}))
+    numbers, label = features.read_quantities(reader, name, "number", notices), f"The label {target.table.quote(name)}"
+    known = ~np.isnan(numbers)
+    if len(np.unique(numbers[known])) < 2:
+        raise DataError(f"{label} does not hold two different numbers. Label more rows, or choose another column.")
+    if (huge := abs(numbers) > np.finfo(np.float32).max).any():
+        raise DataError(f"{target.table.at(target.table.cells[name][huge])}: that label is too large. Rescale it.")
+    count = int(np.clip(known.sum() // _ROWS_PER_STRATUM, 1, _MOST_STRATA))
+    stratum = np.searchsorted(np.quantile(numbers[known], np.arange(1, count) / count), numbers)
+    return Labels([], (stratum[:, None] == np.arange(count)) & known[:, None], known, False, numbers)
 
 
 def _from_marks(table: Table, names: Sequence[str]) -> Labels:
@@ -88,18 +135,12 @@ def _from_column(table: Table, name: str, column: Column, lookup: Rows | None, n
     numbers = distinct[~values.is_missing(distinct)]
     if not lookup and len(numbers) and values.looks_numeric(numbers).all():
         items = ids.without_point_zero(items)
-        whole = items.str.fullmatch(r"-?\d+").mean() > 0.5
-        if len(numbers) > _MOST_NUMBERED_CLASSES and not (whole and len(items) >= 10 * len(numbers)):
-            raise DataError(
-                f"{label} holds {len(numbers):,} different numbers, so it is a quantity, and hinormer predicts "
-                "classes. Sort it into a few ranges, such as low, middle and high, or choose another column."
-            )
     codes, classes = items.factorize(sort=True)
     if len(classes) < 2:
         raise DataError(f"{label} has only one class, {quoted(classes[0])}. It needs two or more to tell apart.")
     if len(classes) > MAX_CLASSES:
         raise DataError(f"{label} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Merge the rare ones.")
-    if len(classes) > _MOST_NUMBERED_CLASSES / 4 and (np.bincount(codes) == 1).sum() > 0.7 * len(items):
+    if len(classes) > MOST_NUMBERED_CLASSES / 4 and (np.bincount(codes) == 1).sum() > 0.7 * len(items):
         raise DataError(f"{label} is different in nearly every row, like an id. Choose a column whose values repeat.")
     if len(doubtful := items[values.is_missing(items)]):
         notices.add(

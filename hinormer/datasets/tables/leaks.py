@@ -1,11 +1,13 @@
 """Finding columns and links that give the label away, in any table. It reads training and validation labels only."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
-from hinormer.data.graph import Graph, Target
+from hinormer.data.graph import MOST_NUMBERED_CLASSES, Graph, Target
 from hinormer.data.paths import row_means
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.features import Encoder
@@ -21,6 +23,8 @@ _MOST_PAIRS = 5_000_000
 _MOST_PATHS = 100
 _FEWEST_MEMBERS = 5
 _PERFECT = 0.97
+# Of the variance of a number's ranks: five ranges of it explain 96%, and a copy in other units all.
+_EXPLAINED, _COPIED = 0.95, 0.998
 
 
 def _seen_rows(target: Target, most: int) -> np.ndarray:
@@ -52,7 +56,8 @@ def label_copies(joined: Joined, target: Target) -> Iterator[tuple[Table, str]]:
     rows, own = _seen_rows(target, _MOST_LINKED_ROWS), joined.nodes[target.node_type].rows
     assert own
     classes = np.unique(target.labels[rows], axis=0, return_inverse=True)[1].ravel()
-    most_values, near = 2 * (classes.max() + 1) + 2, joined.depths(target.node_type)
+    count = min(classes.max() + 1, MOST_NUMBERED_CLASSES) if target.numeric else classes.max() + 1
+    most_values, near = 2 * count + 2, joined.depths(target.node_type)
 
     def copies_in(linked: Rows, reach: sp.csr_array, names: Sequence[str]) -> Iterator[tuple[Table, str]]:
         used = np.unique(reach.indices)
@@ -64,6 +69,10 @@ def label_copies(joined: Joined, target: Target) -> Iterator[tuple[Table, str]]:
             held = sp.csr_array((np.ones(len(codes), bool), (np.arange(len(codes)), codes)))
             if len(codes) >= 3 * held.shape[1] and _says_again(reach @ held, classes):
                 yield linked.table, name
+            elif target.numeric and linked.mapping.columns[name].role == "number":
+                means = row_means(reach) @ linked.reader().numbers(name)[used]
+                if _same_order(np.where(np.diff(reach.indptr), means, np.nan), target.labels[rows, 0]):
+                    yield linked.table, name
 
     starts = {
         word[:5]
@@ -84,6 +93,12 @@ def label_copies(joined: Joined, target: Target) -> Iterator[tuple[Table, str]]:
             yield from copies_in(linked, reach, [*linked.mapping.named(*FEATURE_ROLES), *onward])
 
 
+def _same_order(numbers: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether one rises or falls with the other almost exactly, wherever both are there."""
+    both = pd.DataFrame({"numbers": numbers, "labels": labels}).dropna()
+    return len(both) >= 4 * _FEWEST_MEMBERS and both.corr("spearman").iloc[0, 1] ** 2 >= _COPIED
+
+
 def _says_again(held: sp.csr_array, classes: np.ndarray) -> bool:
     """`held` is [rows, values]. Whether each row that has any has just one, and that tells its class."""
     counts = np.diff(held.indptr)
@@ -99,23 +114,43 @@ def _says_again(held: sp.csr_array, classes: np.ndarray) -> bool:
 
 
 def leakage(graph: Graph, joined: Joined, encoders: Mapping[str, Sequence[Encoder]]) -> list[str]:
-    """Each input is tried alone: fitted on half of the rows, it leaks if it finds a class in the other half."""
+    """Each input is tried alone: fitted on half of the rows, it leaks if it finds the label in the other half."""
     target, lines = graph.target, []
     for what, rows, fit, inputs, numeric in _inputs(graph, joined, encoders):
-        labels = target.labels[rows]
-        # A class that nearly everyone has is found by anything.
-        judged = (labels[~fit].sum(0) >= _FEWEST_MEMBERS) & (labels.mean(0) < 0.8)
-        if not judged.any() or not fit.any():
-            continue
-        predicted = (_by_ranges if numeric else _by_values)(inputs[fit], labels[fit], inputs[~fit])
-        f1 = 2 * (predicted & labels[~fit]).sum(0) / np.maximum(predicted.sum(0) + labels[~fit].sum(0), 1)
-        if len(found := np.flatnonzero(judged & (f1 >= _PERFECT))):
-            which = "the label" if len(found) == judged.sum() else f"the class {quoted(target.classes[found[0]])}"
+        finds = _finds_number if target.numeric else partial(_finds_class, target.classes)
+        if fit.any() and (which := finds(target.labels[rows], fit, inputs, numeric)):
             lines.append(
                 f"{what} alone predicts {which} almost perfectly. If it is not known before the label is, ignore it: "
                 "the score would mean nothing."
             )
     return list(dict.fromkeys(lines))
+
+
+def _finds_class(
+    classes: Sequence[str], labels: np.ndarray, fit: np.ndarray, inputs: sp.csr_array, numeric: bool
+) -> str | None:
+    # A class that nearly everyone has is found by anything.
+    judged = (labels[~fit].sum(0) >= _FEWEST_MEMBERS) & (labels.mean(0) < 0.8)
+    if not judged.any():
+        return None
+    predicted = (_by_ranges if numeric else _by_values)(inputs[fit], labels[fit], inputs[~fit])
+    f1 = 2 * (predicted & labels[~fit]).sum(0) / np.maximum(predicted.sum(0) + labels[~fit].sum(0), 1)
+    if not len(found := np.flatnonzero(judged & (f1 >= _PERFECT))):
+        return None
+    return "the label" if len(found) == judged.sum() else f"the class {quoted(classes[found[0]])}"
+
+
+def _finds_number(labels: np.ndarray, fit: np.ndarray, inputs: sp.csr_array, numeric: bool) -> str | None:
+    """By its ranks, so that a few huge values do not decide."""
+    from sklearn.linear_model import Ridge
+    from sklearn.tree import DecisionTreeRegressor
+
+    ranks = pd.Series(labels[:, 0]).rank().to_numpy()
+    if (~fit).sum() < 2 * _FEWEST_MEMBERS or not ranks[~fit].std():
+        return None
+    model = DecisionTreeRegressor(max_leaf_nodes=32, random_state=0) if numeric else Ridge(alpha=0.1)
+    rows = inputs.toarray() if numeric else inputs.astype(float)
+    return "the label" if model.fit(rows[fit], ranks[fit]).score(rows[~fit], ranks[~fit]) >= _EXPLAINED else None
 
 
 def _inputs(

@@ -21,6 +21,7 @@ Role = Literal[
 ROLES: tuple[str, ...] = get_args(Role)
 FEATURE_ROLES = ("number", "category", "text", "date", "vector")
 EDGE_ROLES = ("source", "target", "source type", "target type", "relation")
+LabelType = Literal["classes", "number"]
 SplitKind = Literal["stratified", "column", "group", "time"]
 Key = Annotated[str, BeforeValidator(lambda name: key_of(name) if isinstance(name, str) else name)]
 
@@ -40,6 +41,8 @@ class Column(_Strict):
     separator: str | None = Field(None, min_length=1)
     """Between the items of a list."""
     keep_case: bool = False
+    label_type: LabelType | None = None
+    """Whether a label is classes or a number. By default its values decide."""
     why: str | None = None
     """Why the proposal leaves it out. This and `perhaps` are not saved."""
     perhaps: Key | None = None

@@ -30,6 +30,8 @@ class ImportOptions:
     """A date, a column, or `timeless`."""
     rename: Dict[str, str] = field(default_factory=dict)
     """New names for node types."""
+    label_type: str | None = None
+    """`classes` or `number`."""
 
     def given(self, tables: Sequence[Table]) -> Given:
         roles = [*self.roles.items(), *((name, "id") for name in _listed(self.id))]
@@ -84,8 +86,16 @@ class ImportOptions:
                     changed[mapping.tables.index(own)] = own.changed(**conventions).with_columns(
                         {name: Column(role="ignore")}
                     )
+        if self.label_type:
+            changed = [
+                own.with_columns({name: self._typed(own.columns[name]) for name in own.named("label")})
+                for own in changed
+            ]
         fields = {"as_of": self.as_of or mapping.as_of, "split": split, "tables": changed}
         return validated(Mapping, fields).renamed(dict(self.rename))
+
+    def _typed(self, label: Column) -> Column:
+        return validated(Column, label.model_dump() | {"label_type": str(self.label_type).strip().lower()}, "The label")
 
 
 def _listed(names: str | Sequence[str] | None) -> Sequence[str]:

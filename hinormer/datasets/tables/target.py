@@ -68,7 +68,10 @@ def split_target(rows: Rows, labels: Labels, split: SplitMapping, times: np.ndar
             f"The {counted(known.sum(), 'labelled row')} cannot make a training, a validation and a test set: {cause}. "
             "Label more rows, or split them another way."
         )
+    shared = groups if groups.max() + 1 < len(groups) else None
+    if labels.numbers is not None:
+        called = rows.table.headers[rows.mapping.named("label")[0]]
+        return Target(rows.type, [], labels.numbers, False, train, test, validation, shared, times, quantity=called)
     if len(unseen := np.flatnonzero(labels.marks[test].any(0) & ~labels.marks[train].any(0))):
         notices.add(f"No training row has the class {quoted(labels.classes[unseen[0]])}, so it cannot be learned.")
-    shared = groups if groups.max() + 1 < len(groups) else None
     return Target(rows.type, labels.classes, labels.marks, labels.multilabel, train, test, validation, shared, times)

@@ -15,6 +15,7 @@ from hinormer.data.storage import graph_path
 from hinormer.errors import DeviceError, HinormerError, RunError
 from hinormer.experiments.pools.hardware import hardware_for
 from hinormer.experiments.pools.pool import LocalPool, Pool
+from hinormer.tasks import task_of
 from hinormer.training import plugins
 from hinormer.training.specs import version_changes
 from hinormer.workspace import files
@@ -87,7 +88,7 @@ class ClusterPool(Pool):
                     continue
                 # After a worker's death, another starts again from where this call did.
                 history = [*history[: epoch.epoch - 1], epoch]
-                run.set_history(history)
+                run.set_history(history, task_of(run.spec).history_columns())
                 on_epoch(epoch)
                 if run.cancel_file.exists():
                     stop.set()

@@ -30,7 +30,7 @@ class PTESettings(EmbeddingSettings):
 class PTE(RelationEmbedding):
     def build(self) -> None:
         self.word, self.context = self.table(), self.table()
-        self.classes = self.table(len(self.graph.target.classes))
+        self.classes = self.table(self.out_channels)
 
     @cached_property
     def sampler(self) -> NegativeSampler:
@@ -43,8 +43,9 @@ class PTE(RelationEmbedding):
         givens = self.gathered(self.context, [draw[:1] for draw in draws])
         words = self.gathered(self.word, [draw[1:] for draw in draws])
         losses = [pair_loss(given, real, pool, negatives) for (given,), (real, pool) in zip(givens, words, strict=True)]
-        if self.settings.neighbour_labels and self.train_labels.labels.any():
-            rows, classes = rng.choice(np.argwhere(self.train_labels.labels), len(draws[0][0])).T
+        # Of numbers, those above the mean make one class.
+        if self.settings.neighbour_labels and (marks := self.train_labels.labels > 0).any():
+            rows, classes = rng.choice(np.argwhere(marks), len(draws[0][0])).T
             near = self.walker.step(self.graph.offsets[self.graph.target_type] + self.train_labels.nodes[rows], rng)
             ((real, pool),) = self.gathered(self.word, [(near[near != DEAD_END], self.sampler.draw(rng)[0])])
             losses.append(pair_loss(self.look_up(self.classes, classes[near != DEAD_END]), real, pool, negatives))

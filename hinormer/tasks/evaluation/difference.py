@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from hinormer.tasks.scores import Score
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -24,15 +26,17 @@ class Difference:
     p_value: float
     seeds: tuple[int, int]
     nodes: int
+    percent: bool = True
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
     def __str__(self) -> str:
-        size = (
-            f"{100 * self.difference:+.2f} points (95% interval {100 * self.low:+.2f} to {100 * self.high:+.2f}, "
-            f"p {'< 0.001' if self.p_value < 0.001 else f'= {self.p_value:.3f}'})"
+        difference, low, high = (
+            Score("", "", percent=self.percent).cell(value, "+") for value in (self.difference, self.low, self.high)
         )
+        chance = "< 0.001" if self.p_value < 0.001 else f"= {self.p_value:.3f}"
+        size = f"{difference}{' points' * self.percent} (95% interval {low} to {high}, p {chance})"
         verdict = "is unlikely to be luck" if self.p_value < 0.05 else "could be luck"
         caveat = " With one seed, this judges the run, not its settings: train more seeds." * (min(self.seeds) == 1)
         return f"The difference of {size} {verdict}.{caveat}"

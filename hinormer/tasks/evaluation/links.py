@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hinormer.data.links import SIDES, LinkSplit
-from hinormer.tasks.evaluation.metrics import auroc
+from hinormer.tasks.evaluation.metrics import average_precision_score, roc_auc_score
 
 TOP = 20
 MOST_SOURCES = {"validation": 2000, "test": 10_000}
@@ -69,14 +69,12 @@ class Outcome:
         return float(np.log(self.ranks).mean())
 
     def scores(self) -> dict[str, float]:
-        positives, negatives = np.sort(self.positives), np.sort(self.negatives)
-        below = np.searchsorted(negatives, positives)
-        hits = len(positives) - np.searchsorted(positives, positives)
+        both = np.arange(2 * len(self.positives)) < len(self.positives), np.r_[self.positives, self.negatives]
         source = np.unique(self.sources, return_inverse=True)[1]
         return {
             "recall_at_20": float((np.bincount(source, self.places <= TOP) / np.bincount(source)).mean()),
-            "auc": auroc(positives, negatives),
-            "ap": float((hits / (hits + len(negatives) - below)).mean()),
+            "auc": roc_auc_score(*both),
+            "ap": average_precision_score(*both),
             "mrr": float((1 / self.ranks).mean()),
         }
 

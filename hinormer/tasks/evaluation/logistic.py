@@ -7,7 +7,6 @@ import numpy as np
 from hinormer.data.graph import Features
 from hinormer.tasks.evaluation.balance import class_weights
 
-MOST_ROWS = 200_000
 _CERTAIN = 30
 
 

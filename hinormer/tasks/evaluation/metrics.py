@@ -1,7 +1,10 @@
-"""Scores, as scikit-learn defines them. Importing it would take longer than many runs, so the tests compare."""
+"""Scores. Those that scikit-learn has keep its names and arguments, and the tests compare the two.
+
+Importing `sklearn.metrics` would add more than a fifth to a default run, as `benchmarks/metrics.py` shows.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,21 +18,45 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.maximum(bottom, 1)
 
 
-def f1_scores(predicted: np.ndarray, true: np.ndarray) -> tuple[float, float]:
-    """Micro- and Macro-F1. Macro-F1 is over the classes that are true or predicted of some node."""
-    hits, mentions = 2 * (predicted & true).sum(0), predicted.sum(0) + true.sum(0)
-    return float(_ratio(hits.sum(), mentions.sum())), float(_ratio(_ratio(hits, mentions).sum(), (mentions > 0).sum()))
+def f1_score(y_true: np.ndarray, y_pred: np.ndarray, *, average: Literal["micro", "macro"]) -> float:
+    """Of [nodes, classes] booleans. The macro average is over the classes that are true or predicted of some node."""
+    hits, mentions = 2 * (y_pred & y_true).sum(0), y_pred.sum(0) + y_true.sum(0)
+    if average == "micro":
+        return float(_ratio(hits.sum(), mentions.sum()))
+    return float(_ratio(_ratio(hits, mentions).sum(), (mentions > 0).sum()))
+
+
+def roc_auc_score(y_true: np.ndarray, y_score: np.ndarray) -> float:
+    """The share of pairs in which the positive has the higher score. A tie counts half."""
+    positives, ranked = y_score[y_true], np.sort(y_score[~y_true])
+    beaten = (np.searchsorted(ranked, positives) + np.searchsorted(ranked, positives, side="right")) / 2
+    return float(beaten.mean() / len(ranked))
+
+
+def average_precision_score(y_true: np.ndarray, y_score: np.ndarray) -> float:
+    everyone, members = np.sort(y_score), np.sort(y_score[y_true])
+    hits, claimed = (len(ranked) - np.searchsorted(ranked, members) for ranked in (members, everyone))
+    return float((hits / claimed).mean())
+
+
+def mean_absolute_error(y_true: np.ndarray, y_pred: np.ndarray) -> float:
+    return float(abs(y_pred - y_true.astype(float)).mean())
+
+
+def root_mean_squared_error(y_true: np.ndarray, y_pred: np.ndarray) -> float:
+    return float(np.square(y_pred - y_true.astype(float)).mean() ** 0.5)
+
+
+def r2_score(y_true: np.ndarray, y_pred: np.ndarray) -> float:
+    error, spread = root_mean_squared_error(y_true, y_pred), float(y_true.astype(float).std())
+    return 1 - (error / spread) ** 2 if spread else float(not error)
 
 
 def summary(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    return dict(zip(("micro_f1", "macro_f1"), f1_scores(predicted, true), strict=True))
-
-
-def auroc(positives: np.ndarray, negatives: np.ndarray) -> float:
-    """The share of pairs in which the positive has the higher score. A tie counts half."""
-    ranked = np.sort(negatives)
-    beaten = (np.searchsorted(ranked, positives) + np.searchsorted(ranked, positives, side="right")) / 2
-    return float(beaten.mean() / len(ranked))
+    return {
+        "micro_f1": f1_score(true, predicted, average="micro"),
+        "macro_f1": f1_score(true, predicted, average="macro"),
+    }
 
 
 def average_precisions(logits: np.ndarray, true: np.ndarray, multilabel: bool) -> np.ndarray:
@@ -37,9 +64,7 @@ def average_precisions(logits: np.ndarray, true: np.ndarray, multilabel: bool) -
     scores = logits if multilabel else logits - np.logaddexp.reduce(logits.astype(np.float64), axis=1, keepdims=True)
     areas = np.full(true.shape[1], np.nan)
     for column in np.flatnonzero(true.any(0)):
-        everyone, members = np.sort(scores[:, column]), np.sort(scores[true[:, column], column])
-        hits, claimed = (len(ranked) - np.searchsorted(ranked, members) for ranked in (members, everyone))
-        areas[column] = (hits / claimed).mean()
+        areas[column] = average_precision_score(true[:, column], scores[:, column])
     return areas
 
 

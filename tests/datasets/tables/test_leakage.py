@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import hinormer as hn
 from hinormer.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("ignore::hinormer.ImportNotice")

@@ -10,8 +10,8 @@ import torch
 import hinormer as hn
 from hinormer.datasets.tables.examples import example_table, example_tables
 from hinormer.errors import DataError, RunError
+from hinormer.models.base import infer
 from hinormer.training.catalog import find_method
-from hinormer.training.loop import infer
 from hinormer.training.pipeline import build_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::hinormer.ImportNotice")

@@ -1,11 +1,14 @@
 """Paired tests of two groups of runs, over their seeds and their test nodes or links."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from hinormer.tasks.evaluation.difference import Difference, deal_blocks, jackknife, leaving_out
 from hinormer.tasks.evaluation.links import Outcome
 
-_BLOCKS, _LINK_BLOCKS = 200, 30
+_BLOCKS, _FEW_BLOCKS = 200, 30
 
 
 def _scores(predicted: np.ndarray, true: np.ndarray, block: np.ndarray, metric: str) -> np.ndarray:
@@ -38,10 +41,23 @@ def paired_test(
     return jackknife(a, b, first.keys() == second.keys(), len(true))
 
 
+def paired_by(
+    measure: Callable[[np.ndarray, np.ndarray], float],
+    first: dict[int, np.ndarray],
+    second: dict[int, np.ndarray],
+    true: np.ndarray,
+    groups: np.ndarray | None,
+) -> Difference:
+    """The same for any `measure` of true and predicted labels."""
+    kept = leaving_out(deal_blocks(np.arange(len(true)) if groups is None else groups, _FEW_BLOCKS))
+    a, b = (np.array([[measure(true[k], runs[s][k]) for k in kept] for s in sorted(runs)]) for runs in (first, second))
+    return replace(jackknife(a, b, first.keys() == second.keys(), len(true)), percent=False)
+
+
 def paired_link_test(first: dict[int, Outcome], second: dict[int, Outcome], metric: str) -> Difference:
     """The same for links. A block holds all the test links of its sources."""
     sources = next(iter(first.values())).sources
-    kept = leaving_out(deal_blocks(sources, _LINK_BLOCKS))
+    kept = leaving_out(deal_blocks(sources, _FEW_BLOCKS))
     a, b = (
         np.array([[runs[s].where(k).scores()[metric] for k in kept] for s in sorted(runs)]) for runs in (first, second)
     )

@@ -10,7 +10,7 @@ from hinormer.data.split import Labelled
 from hinormer.tasks.evaluation.balance import class_weights, repeats, smoothing_floors
 
 
-class Loss:
+class CrossEntropy:
     def __init__(self, train: Labelled, multilabel: bool, settings: Settings, device: torch.device) -> None:
         self.multilabel = multilabel
         weight = class_weights(train.labels, multilabel, settings.class_balance)
