@@ -1,11 +1,11 @@
-"""The parts that models are composed of."""
+"""HINormer as an ordinary PyTorch module, and the hooks that look inside it."""
 
 from typing import TYPE_CHECKING
 
 from hinormer.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from hinormer.nn.layer import HeteroLayer
-    from hinormer.nn.scores import SCORES
+    from hinormer.nn.hinormer import Config, HeteroLayer, HINormer, Scores
+    from hinormer.nn.hook_points import ActivationCache, HookPoint, hooks
 else:
     __getattr__, __dir__ = lazy_names(__name__)

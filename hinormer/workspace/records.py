@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CPU = "CPU"
 HOST = "host"
 """The owner of everything that no visitor of a shared app started."""
