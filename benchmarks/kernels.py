@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
+from hinormer.training.tasks import trainer_for
 from measure import row
 
 import hinormer as hn
@@ -23,7 +24,6 @@ from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.nn import hinormer as module
 from hinormer.nn import ops
 from hinormer.training.pipeline import build_model
-from hinormer.training.tasks import trainer_for
 
 
 @cache

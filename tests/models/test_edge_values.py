@@ -10,7 +10,7 @@ from hinormer import EdgeType, Graph, NodeType, Target
 from hinormer.data.attach import NewLinks, NewNodes, attach
 from hinormer.data.paths import relations_of
 from hinormer.loader import ContextLoader
-from hinormer.training.loop import infer
+from hinormer.models.base import infer
 
 USERS, EACH, CLASSES = 600, 12, 3
 
