@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import hinormer as hn
-from hinormer.explain.link import LinkExplanation
 from hinormer.explain.node import TERMS
 from hinormer.workspace import files, migrations
 
@@ -27,7 +26,7 @@ def test_every_run_opens_to_the_same_attention_and_its_files_stay(stored):
     assert {key.split()[0] for key in RELEASED} == set(stored)
     for key, terms in RELEASED.items():
         run, node = stored[key.split()[0]], int(key.split()[1])
-        explanation = LinkExplanation(run.links, node, 0) if run.spec.links else run.explain_index(node)
+        explanation = run.explain_link(node, 0) if run.id == "books-a96dcf" else run.explain_index(node)
         np.testing.assert_allclose([explanation.terms[term] for term in TERMS], terms, atol=2e-3, err_msg=key)
     assert [run.folder.weights_file.read_bytes() for run in stored.values()] == before
 
