@@ -19,7 +19,7 @@ _CHECKPOINT_NAMES = {"exp_avg": "mean", "exp_avg_sq": "square", "step": "steps"}
 class AdamW(torch.optim.AdamW):
     """PyTorch's own, without the decorators that hide it from `torch.compile`.
 
-    They import the compiler, which lengthens a default run by up to a quarter: see benchmarks/optimiser.py.
+    They import the compiler, which lengthens a default run by a tenth to a third: see benchmarks/optimiser.py.
     """
 
     add_param_group = unwrap(torch.optim.AdamW.add_param_group)
