@@ -42,7 +42,7 @@ def main():
     print("| settings | MAE | RMSE | R² | in the interval | ridge's MAE |")
     for variant in arguments.variants:
         overrides = dict(pair.split("=") for pair in variant.split())
-        settings = find_method(arguments.model).settings.resolve("default", graph.name, overrides)
+        settings = find_method(arguments.model).settings.resolve("default", graph.name, overrides, "numbers")
         scores = np.array([*folds(graph, arguments.model, settings, arguments.division, arguments.folds)])
         cells = (f"{mean:.4g} ± {spread:.2g}" for mean, spread in zip(scores.mean(0), scores.std(0), strict=True))
         print(f"| {variant or 'default'} |", " | ".join(cells), "|", flush=True)

@@ -5,7 +5,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from hinormer.errors import SettingsError, unknown
 
@@ -120,6 +129,8 @@ class Settings(BaseModel):
 
     link_defaults: ClassVar[Mapping[str, Any]] = {}
     """What changes in `defaults` where it predicts links."""
+    task_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """And what changes for other tasks, by their names."""
     unused: ClassVar[Collection[str]] = ()
     """Inherited settings that mean nothing to it. They are neither offered nor accepted."""
 
@@ -132,7 +143,7 @@ class Settings(BaseModel):
         return key in cls.model_fields and key not in cls.unused
 
     @property
-    def task(self) -> dict[str, str]:
+    def asked(self) -> dict[str, str]:
         """The override that says what is predicted, on which the other settings' defaults depend."""
         return {"links": links} if (links := getattr(self, "links", NO_LINKS)) != NO_LINKS else {}
 
@@ -162,8 +173,8 @@ class Settings(BaseModel):
         return {"default": Preset("The settings as they are.", {})}
 
     @classmethod
-    def resolve(cls, preset: str, dataset: str, overrides: Mapping[str, Any]) -> Self:
-        """The preset's settings for a data set, with `overrides` on top."""
+    def resolve(cls, preset: str, dataset: str, overrides: Mapping[str, Any], task: str | None = None) -> Self:
+        """The preset's settings for a data set and the task of this name, with `overrides` on top."""
         presets = cls.presets(dataset)
         if preset not in presets:
             raise SettingsError(unknown("preset", preset, presets))
@@ -171,6 +182,7 @@ class Settings(BaseModel):
             if not cls.takes(key):
                 raise SettingsError(unknown("setting", key, sorted(info.key for info in cls.describe())))
         defaults = cls._inherited("defaults") | (cls._inherited("link_defaults") if links_in(overrides) else {})
+        defaults |= cls.task_defaults.get(task or "", {})
         try:
             return cls(**{**defaults, **presets[preset].values, **overrides})
         except ValidationError as error:
@@ -208,10 +220,10 @@ class Settings(BaseModel):
             raise SettingsError(unknown("setting", key, sorted(described)))
         return described[key]
 
-    def changes_from(self, preset: str, dataset: str) -> dict[str, Any]:
+    def changes_from(self, preset: str, dataset: str, task: str | None = None) -> dict[str, Any]:
         """The overrides that turn the preset into these settings."""
-        base = self.resolve(preset, dataset, self.task)
-        return self.task | {key: value for key, value in self if value != getattr(base, key)}
+        base = self.resolve(preset, dataset, self.asked, task)
+        return self.asked | {key: value for key, value in self if value != getattr(base, key)}
 
 
 class LinkSettings(Settings):
@@ -221,6 +233,16 @@ class LinkSettings(Settings):
         NO_LINKS, "Task", "A relation whose held-out links to predict, instead of labels. A graph without labels has "
         "a default one.", max_length=400,
     )  # fmt: skip
+
+    link_needs: ClassVar[Mapping[str, Any]] = {}
+    """The values that settings which would read labels must have where it predicts links."""
+
+    @model_validator(mode="after")
+    def _reads_no_labels(self) -> Self:
+        for key, value in self.link_needs.items() if self.asked else ():
+            if getattr(self, key) != value:
+                raise ValueError(f"links are predicted without labels, so {key} must be {as_typed(value)}")
+        return self
 
 
 def _explained(error: ValidationError) -> SettingsError:

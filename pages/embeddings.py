@@ -24,7 +24,7 @@ if run := pickers.trained_run("This page shows how a trained model arranges the 
             offered,
             default=offered[0],
             required=True,
-            key=f"colour by {offered}",
+            key=f"colour by {offered[0]}",
             format_func=str.capitalize,
         )
         usual = min(10, len(run.graph.target.classes) or USUAL_CLUSTERS)

@@ -48,6 +48,23 @@ def small():
 
 
 @pytest.fixture(scope="session")
+def priced():
+    """Homes whose price follows from their size and their street, which only the neighbours' prices tell."""
+    rng, count = np.random.default_rng(0), 400
+    size, street = rng.normal(size=count), rng.integers(20, size=count)
+    price = 500 + 60 * size + rng.normal(0, 80, 20)[street] + rng.normal(0, 15, count)
+    homes = NodeType("home", range(count), features=size[:, None])
+    lies_in = EdgeType("home", "in", "street", np.stack([np.arange(count), street]))
+    target = Target("home", [], price, False, range(280), range(280, 390), quantity="price")
+    return Graph("homes", [homes, NodeType("street", range(20))], [lies_in], target)
+
+
+@pytest.fixture(scope="session")
+def priced_run(priced, train):
+    return train(priced, epochs=20)
+
+
+@pytest.fixture(scope="session")
 def train(quick):
     """`hn.train`, small and quiet unless told otherwise."""
     return lambda graph, **settings: hn.train(graph, **quick | settings)

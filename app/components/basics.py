@@ -34,7 +34,7 @@ class Basics:
 
     def form(self, page: str) -> dict[str, Any]:
         """Widgets for every setting. Each page keeps its own values."""
-        return settings_form(self.settings, self.preset, self.dataset, page, self.asked)
+        return settings_form(self.settings, self.preset, self.dataset, page, self.asked, self.task.name)
 
     def spec(self, overrides: dict[str, Any], seed: int, device: str) -> Spec:
         assert self.choice

@@ -8,10 +8,10 @@ from hinormer.config import SettingInfo, Settings, as_typed
 
 
 def settings_form(
-    settings: type[Settings], preset: str, dataset: str, page: str, asked: dict[str, str]
+    settings: type[Settings], preset: str, dataset: str, page: str, asked: dict[str, str], task: str
 ) -> dict[str, Any]:
     """The values that the visitor has moved away from the preset's."""
-    base = settings.resolve(preset, dataset, asked).model_dump()
+    base = settings.resolve(preset, dataset, asked, task).model_dump()
     # A preset with other values gets widgets of its own, and so does each reset.
     scope = f"{page} {hash(tuple(base.items()))} {st.session_state.get('resets', 0)}"
     groups: dict[str, list[SettingInfo]] = {}

@@ -27,7 +27,6 @@ class Readout:
 
     vectors: pd.DataFrame
     logits: np.ndarray
-    probabilities: np.ndarray
 
 
 class Lesson:
@@ -112,7 +111,7 @@ class Lesson:
         cosine = ((unit.sum(1) ** 2).sum(1) - (unit**2).sum((1, 2))) / max(1, count * (count - 1))
         centred = unit - unit.mean(1, keepdims=True)
         points = pca(centred.reshape(-1, unit.shape[-1]), 2).reshape(len(unit), count, 2)
-        return self.results.table(indices[rows]), points, cosine
+        return self.results.table_of_kinds(indices[rows]), points, cosine
 
     def relation_encoding(self, steps: int) -> np.ndarray:
         """[tokens, types]: Eq. 12 after some of its steps. After none, it is each token's one-hot type."""
@@ -164,4 +163,4 @@ class Lesson:
             vectors["after feed-forward"] = h = self._last.feed_forward(h)
         logits = self.model.network.classify(h[None])[0].numpy()
         table = pd.DataFrame(np.stack([vector.numpy() for vector in vectors.values()]), list(vectors))
-        return Readout(table, logits, self.results.task.outcome(logits, logits).table["probability"].to_numpy())
+        return Readout(table, logits)

@@ -39,10 +39,10 @@ class Snapshots:
     """Whether it ends where the run did. Another device or release rounds differently, and then drifts."""
 
     def right(self, results: Results) -> np.ndarray:
-        """[frames]: the share of the training and validation nodes that are predicted correctly."""
+        """[frames]: the share of the training and validation nodes that are right, or within their interval."""
         seen = self.nodes["split"].isin(["train", "validation"]).to_numpy()
         labels = results.target.labels[self.nodes.index[seen]]
-        return np.array([(results.task.decide(frame[seen]) == labels).all(1).mean() for frame in self.logits])
+        return np.array([results.task.pick_keys(frame[seen], labels)[0].mean() for frame in self.logits])
 
 
 def record(results: Results, go_on: Callable[[], bool] = lambda: True) -> bool:
@@ -88,5 +88,5 @@ def open_snapshots(results: Results) -> Snapshots:
         record(results)
     stored = files.read_arrays(path)
     exact = np.allclose(stored["logits"][-1], results.logits[stored["nodes"]], atol=1e-3)
-    nodes = results.table(stored.pop("nodes"))
+    nodes = results.table_of_kinds(stored.pop("nodes"))
     return Snapshots(nodes=nodes, exact=exact, **stored)

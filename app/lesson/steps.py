@@ -55,13 +55,8 @@ def _vector(values: np.ndarray, most: int = 8) -> str:
     return f"({', '.join(f'{value:z.2f}' for value in values[:most])}{', …' * (len(values) > most)})"
 
 
-def _verdict(lesson: Lesson, probabilities: np.ndarray) -> str:
-    likeliest = np.argsort(-probabilities)[:3]
-    return ", ".join(f"{shorten(lesson.graph.target.classes[n], 24)} {probabilities[n]:.0%}" for n in likeliest)
-
-
 def _chances(lesson: Lesson, explanation: Explanation) -> str:
-    return _verdict(lesson, explanation.probabilities["probability"].to_numpy())
+    return lesson.results.task.in_full(explanation.logits)
 
 
 def _head(lesson: Lesson) -> int:
@@ -210,7 +205,7 @@ def readout(run: Run, lesson: Lesson) -> None:
     _show(
         figures.numbers(found.vectors.to_numpy(), found.vectors.index, "the vector, in the last layer"),
         f"The linear layer turns the last row into the logits {_vector(found.logits)}.",
-        f"Calibrated, {_name(lesson)} is {_verdict(lesson, found.probabilities)}.",
+        f"Calibrated, {_name(lesson)} is {lesson.results.task.in_full(found.logits)}.",
     )
 
 

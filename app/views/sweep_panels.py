@@ -21,7 +21,7 @@ _PREPARED_AHEAD = 30
 def form() -> None:
     chosen = basics.choose(describe=False)
     infos = {info.key: info for info in chosen.settings.describe() if info.kind != "text" and len(info.options) > 1}
-    start = chosen.settings.resolve(chosen.preset, chosen.dataset, chosen.asked).model_dump()
+    start = chosen.settings.resolve(chosen.preset, chosen.dataset, chosen.asked, chosen.task.name).model_dump()
     first = st.selectbox("Setting", list(infos), list(infos).index("beta") if "beta" in infos else 0)
     vary = {first: _values(infos[first], start[first])}
     others = [key for key in infos if key != first]

@@ -154,6 +154,11 @@ class Results(BaseResults):
             **task.details(logits, labels, unlabelled),
         }
 
+    def table_of_kinds(self, nodes: np.ndarray) -> pd.DataFrame:
+        """`table`, with labels that a legend can list: a number's is its range."""
+        table = self.table(nodes)
+        return table.assign(label=self.task.kinds(table["label"]))
+
     def predictions(self, nodes: np.ndarray | None = None) -> pd.DataFrame:
         """`table` under the owner's own ids, and what the task adds, such as each class's probability."""
         table = self.table(nodes)

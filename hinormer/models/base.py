@@ -48,8 +48,8 @@ class BaseModel(nn.Module):
         self._placed: dict[tuple[str, torch.device], Any] = {}
 
     @classmethod
-    def variant(cls, settings: Any) -> type["BaseModel"]:
-        """The class to build, where some settings ask for another kind of training."""
+    def variant(cls, settings: Any, level: str) -> type["BaseModel"]:
+        """The class to build, where the settings, or predicting for edges and not nodes, need another."""
         return cls
 
     def pretrain(self, run_epoch: Callable[[Any], object]) -> None:

@@ -45,6 +45,7 @@ class HetGNNSettings(NetworkSettings, LinkSettings):
     )
     negatives: int = setting(1, "Walks", "With skip-gram: negative samples for each pair.", (1, 2, 5), ge=1, le=100)
 
+    link_needs = {"loss": "skip-gram"}
     link_defaults = {"loss": "skip-gram"}
     defaults = {"epochs": 16, "batch_size": 256}
     by_dataset = {
@@ -60,8 +61,6 @@ class HetGNNSettings(NetworkSettings, LinkSettings):
     def _even_width(self) -> "HetGNNSettings":
         if self.hidden_dim % 2:
             raise ValueError("hidden_dim must be even, since each direction of an LSTM gives half")
-        if self.task and self.loss == "labels":
-            raise ValueError("links are predicted without labels, so loss must be skip-gram")
         return self
 
     def samples(self, graph: Graph) -> int:
@@ -109,7 +108,7 @@ class HetGNN(WholeGraphModel):
         self.score = nn.Linear(2 * width, 1, bias=False)
 
     @classmethod
-    def variant(cls, settings: HetGNNSettings) -> type[BaseModel]:
+    def variant(cls, settings: HetGNNSettings, level: str) -> type[BaseModel]:
         return SkipGramHetGNN if settings.loss == "skip-gram" else cls
 
     def embed_rows(self, rows: Tensor) -> Tensor:

@@ -337,7 +337,8 @@ class HINormer(nn.Module):
 
     def classify(self, h: Tensor) -> Tensor:
         """Eq. 14: [..., D] to [..., out_channels]."""
-        return F.normalize(self.predict(h), dim=-1) if self.config.l2_norm else self.predict(h)
+        out = self.predict(h)
+        return F.normalize(out, dim=-1) if self.config.l2_norm and out.shape[-1] > 1 else out  # not one number to ±1
 
     def loss(
         self, batch: ContextBatch, criterion: Callable[[Tensor, Any], Tensor], tokens: Encoded | None = None

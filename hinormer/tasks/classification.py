@@ -254,6 +254,10 @@ class Classification(NodeTask):
             f"{self.names(self.decide(logits[None]))[0]} ({self.probabilities(logits)[self.focus(logits)].min():.0%})"
         )
 
+    def in_full(self, logits: np.ndarray) -> str:
+        chances = self.probabilities(logits)
+        return ", ".join(f"{self.target.classes[n][:24]} {chances[n]:.0%}" for n in np.argsort(-chances)[:3].tolist())
+
     def sentence(self, name: str, logits: np.ndarray, focus: np.ndarray, label: Any) -> str:
         prediction, chances = self.names(self.decide(logits[None]))[0], self.probabilities(logits)
         if [prediction] == [self.target.classes[n] for n in np.flatnonzero(focus).tolist()]:

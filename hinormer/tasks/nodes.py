@@ -247,6 +247,10 @@ class NodeTask(Task):
         """One prediction, in a few words."""
         raise NotImplementedError
 
+    def in_full(self, logits: np.ndarray) -> str:
+        """The same with its alternatives."""
+        raise NotImplementedError
+
     def sentence(self, name: str, logits: np.ndarray, focus: np.ndarray, label: Any) -> str:
         """One prediction in words. `label` is None where there is none."""
         raise NotImplementedError

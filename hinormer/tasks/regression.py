@@ -298,13 +298,13 @@ class Regression(NodeTask):
     def brief(self, logits: np.ndarray) -> str:
         return number(self.decide(logits)[0])
 
-    def sentence(self, name: str, logits: np.ndarray, focus: np.ndarray, label: Any) -> str:
+    def in_full(self, logits: np.ndarray) -> str:
         low, high = map(number, self.interval(logits))
+        return f"{self.brief(logits)}, with an {COVERAGE:.0%} interval of {low} to {high}"
+
+    def sentence(self, name: str, logits: np.ndarray, focus: np.ndarray, label: Any) -> str:
         truth = "It has no label." if label is None else f"Its label is {number(label)}."
-        return (
-            f"The predicted {self.target.quantity or self.label_noun} of {name} is {self.brief(logits)}, with an "
-            f"{COVERAGE:.0%} interval of {low} to {high}. {truth}"
-        )
+        return f"The predicted {self.target.quantity or self.label_noun} of {name} is {self.in_full(logits)}. {truth}"
 
     def after_removal(self, logits: np.ndarray, nodes: np.ndarray) -> dict[str, float]:
         shift = mean_absolute_error(self.decide(self.logits[nodes]), self.decide(logits))

@@ -37,8 +37,8 @@ def memory_needs(spec: Spec) -> dict[str, int]:
     entry = find_method(spec.model)
     settings = entry.settings(**spec.settings)
     graph = open_graph(spec.data_hash)
-    seen = task_for(graph, spec.settings)(graph, spec.settings, spec.seed, {}).graph
-    return entry.model.variant(settings).memory_needs(seen, settings)
+    task = task_for(graph, spec.settings)(graph, spec.settings, spec.seed, {})
+    return entry.model.variant(settings, task.level).memory_needs(task.graph, settings)
 
 
 def build_model(
@@ -52,7 +52,7 @@ def build_model(
 ) -> BaseModel:
     """An untrained model that knows the labels of `train` and no others."""
     with seeded(seed, 0, device):
-        built = find_method(model).model.variant(settings)(
+        built = find_method(model).model.variant(settings, task_for(graph, dict(settings)).level)(
             graph.without_labels,
             task_for(graph).train_labels(graph.target, train, artifacts),
             settings,

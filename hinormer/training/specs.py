@@ -37,7 +37,7 @@ def describe_run(
         cause = f"cannot predict {kind.name}" if graph.has_labels else f"needs labels, and {graph.name} has none"
         able = ", ".join(other.name for other in METHODS if kind.suits(other.settings))
         raise SettingsError(f"The model {entry.name} {cause}. Choose from: {able}.")
-    settings = entry.settings.resolve(preset, graph.name, {**overrides, **kind.overrides(graph, overrides)})
+    settings = entry.settings.resolve(preset, graph.name, {**overrides, **kind.overrides(graph, overrides)}, kind.name)
     check_seed(seed)
     seen = kind(graph, settings.model_dump(), seed, {}).graph
     _check_graph(seen, settings)
@@ -47,7 +47,7 @@ def describe_run(
         data_hash=save_graph(graph),
         model=entry.name,
         preset=preset,
-        overrides=settings.changes_from(preset, graph.name),
+        overrides=settings.changes_from(preset, graph.name, kind.name),
         settings=settings.model_dump(),
         seed=int(seed),
         device=device.strip().lower(),
@@ -65,7 +65,7 @@ def _check_graph(graph: Graph, settings: Settings) -> None:
         fitting = []
         for entry in METHODS:
             with suppress(SettingsError):
-                entry.settings.resolve("default", graph.name, settings.task).check_graph(graph)
+                entry.settings.resolve("default", graph.name, settings.asked).check_graph(graph)
                 fitting.append(entry.name)
         raise UnfitError(f"{error} Models that fit this graph: {', '.join(fitting)}.") from None
 
@@ -74,8 +74,10 @@ def changed(spec: Spec, changes: Mapping[str, Any]) -> Spec:
     """The same run with other settings."""
     if "links" in changes:
         raise SettingsError("links says what is predicted, so its values' scores cannot be compared. Set it to one.")
-    settings = find_method(spec.model).settings.resolve(spec.preset, spec.dataset, {**spec.overrides, **changes})
-    overrides = settings.changes_from(spec.preset, spec.dataset)
+    settings = find_method(spec.model).settings.resolve(
+        spec.preset, spec.dataset, {**spec.overrides, **changes}, spec.task
+    )
+    overrides = settings.changes_from(spec.preset, spec.dataset, spec.task)
     return replace(spec, settings=settings.model_dump(), overrides=overrides, created=now())
 
 

@@ -63,6 +63,25 @@ def test_every_view_draws_any_run(awkward, train, settings):
     assert len(app.get("plotly_chart")) == len(stages)
 
 
+def test_every_page_draws_a_number(priced, priced_run, train, quick):
+    other = train(hn.from_tables(priced, name="homes"), epochs=1)
+    for page in ("runs", *INSPECTING):
+        app = visit(page, run=priced_run.id)
+        assert app.get("plotly_chart")
+        assert "hn-error" not in words(app)
+    assert "Test MAE" in [metric.label for metric in visit("runs", run=priced_run.id).metric]
+    for view in TABS:
+        assert "80% interval" in words(visit("attention", {"view": view}, run=priced_run.id, node="300"))
+    for colour in ("prediction", "error", "split", "type", "cluster"):
+        assert visit("embeddings", {"colour by label": colour}, run=priced_run.id).get("plotly_chart")
+    for step in range(1, 10):
+        assert visit("learn", run=priced_run.id, step=str(step)).get("plotly_chart")
+    assert "95% interval" in words(visit("compare", runs=f"{priced_run.id},{other.id}"))
+    assert "Median label" in [metric.label for metric in visit("data", dataset="homes").metric]
+    for page in ("train", "search", "sensitivity", "metapaths"):
+        visit(page, dataset="homes")
+
+
 def test_what_the_pages_give_to_copy_pins_imported_data_and_other_code_cannot_resume(home, small, train):
     run = train(hn.from_tables(small, name="mine"))
     pin = f"mine@{run.spec.data_hash}"

@@ -45,6 +45,26 @@ def test_it_is_repeatable_resumable_and_never_reads_a_test_label(model, small):
     assert not np.array_equal(first.results.logits, fit(small, model, seed=1, **short(model)).results.logits)
 
 
+def test_it_predicts_a_number_without_reading_a_test_label(model, priced):
+    learns_labels = not find_method(model).self_supervised
+    if model == "dhne":  # it needs three node types
+        priced = replace(priced, **{
+            "node_types": [*priced.node_types, hn.NodeType("town", range(1))],
+            "edge_types": [*priced.edge_types, hn.EdgeType("home", "of", "town", np.c_[:400, [0] * 400].T)],
+        })  # fmt: skip
+    run = fit(priced, model, **{"hidden_dim": 16} if learns_labels else short(model))
+    assert list(run.metrics["test"]) == ["mae", "rmse", "r2"]
+    assert run.metrics["test"]["mae"] < (0.85 if learns_labels else 1.1) * run.metrics["median_floor"]["mae"]
+    explanation = hn.open_run(run.id).explain(300)
+    assert explanation.margin == pytest.approx(run.predictions()["prediction"][300], rel=1e-4)
+
+    labels = priced.target.labels.copy()
+    labels[priced.target.test] *= 1000
+    graphs = priced, replace(priced, target=replace(priced.target, labels=labels))
+    first, second = (fit(graph, model, **short(model) | {"epochs": 1}).predictions() for graph in graphs)
+    assert first[["prediction", "low", "high"]].equals(second[["prediction", "low", "high"]])
+
+
 def test_a_repeated_edge_without_values_counts_once(model, small):
     repeated = [edges.select(np.r_[: len(edges), [0] * 300, :40]) for edges in small.edge_types]
     first, second = (

@@ -55,7 +55,7 @@ class HERec(GuidedEmbedding):
     def build(self) -> None:
         sizes, width = [len(nodes) for nodes in self.graph.node_types], self.settings.hidden_dim
         self.centre, self.context = (nn.ParameterList(self.table(sizes[path[0]]) for path in self.paths) for _ in "cc")  # type: ignore[assignment]
-        self.ends = link_ends(self.graph, self.settings) if self.settings.task else ()
+        self.ends = ends if len(ends := link_ends(self.graph, self.settings)) == 2 else ()
         self.factors = nn.ParameterList(self.table(sizes[kind], 2 * width) for kind in self.ends)
         self.fusions = nn.ModuleList(
             Fusion(self.settings.fusion, sizes[kind], len(self._paths_of(kind)), width) for kind in self.ends

@@ -21,6 +21,7 @@ from hinormer.data.links import link_matrix, named_relations
 from hinormer.data.split import Labelled
 from hinormer.loader import ContextBatch
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
+from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.model import ContextModel
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.models.self_supervised import SelfSupervised, link_ends
@@ -55,7 +56,15 @@ class LinkModel(ContextModel, SelfSupervised):
         return torch.cat([self.network.structure(self.inputs_of(block, relation_hops=0)) for block in blocks])
 
     def steps(self) -> int:
-        return self.settings.steps_per_epoch(len(self._linked))
+        return self.settings.link_steps(len(self._linked))
+
+    @classmethod
+    def memory_needs(cls, graph: Graph, settings: HINormerSettings) -> dict[str, int]:
+        steps = settings.link_steps(sources := len(graph.target_nodes))
+        needs = memory.estimate(graph, settings, sources, steps)
+        needs["hidden_dim"] += 32 * graph.node_count * settings.hidden_dim
+        needs["batch_size"] += 32 * (sources // steps) * memory.values_per_target(settings) * settings.layers
+        return needs
 
     @cached_property
     def _linked(self) -> np.ndarray:

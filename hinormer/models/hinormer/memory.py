@@ -31,12 +31,11 @@ def inference_batch_size(settings: HINormerSettings) -> int:
     return max(1, (1 << 22 if aggregates else 1 << 15) // settings.context_size)
 
 
-def estimate(graph: Graph, settings: HINormerSettings) -> dict[str, int]:
-    """Bytes, under the names of the settings that lower them. `graph` still has its split."""
+def estimate(graph: Graph, settings: HINormerSettings, train: int, steps: int) -> dict[str, int]:
+    """Bytes, under the names of the settings that lower them. An epoch takes `train` targets in `steps`."""
     width, size, nodes = settings.hidden_dim, settings.context_size, graph.node_count
-    counts, targets, train = [len(own) for own in graph.node_types], len(graph.target_nodes), len(graph.target.train)
-    train = targets if settings.task else train
-    steps, options = settings.steps_per_epoch(train), LoaderOptions(**settings.of(LoaderOptions))
+    counts, targets = [len(own) for own in graph.node_types], len(graph.target_nodes)
+    options = LoaderOptions(**settings.of(LoaderOptions))
     rows = min(train // steps * size, nodes * (FOLD_IDS if settings.neighbour_labels else 1))
     chunk = max(_VALUES_PER_CPU_CHUNK, values_per_target(settings))
     # Explaining a node asks for every row of its map, which training may not.
@@ -63,9 +62,6 @@ def estimate(graph: Graph, settings: HINormerSettings) -> dict[str, int]:
         hops = 0 if settings.structure_encoder == "none" else settings.structure_hops
         needs["hidden_dim"] += _FLOAT * width * (6 * inputs + (3 * hops + 3) * nodes)
         needs["structure_hops, or raise batch_size"] = 24 * graph.edge_count * hops * (steps + 1)
-    if settings.task:
-        needs["hidden_dim"] += 8 * _FLOAT * nodes * width
-        needs["batch_size"] += 8 * _FLOAT * (train // steps) * values_per_target(settings) * settings.layers
     if settings.relation_encoder:
         hops = settings.relation_hops
         needs["relation_hops"] = _FLOAT * nodes * len(counts) * 4 * hops + 8 * graph.edge_count * (hops - 1) * (

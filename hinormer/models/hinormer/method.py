@@ -8,5 +8,5 @@ from hinormer.models.hinormer.settings import HINormerSettings
 
 class HINormerModel(ContextModel):
     @classmethod
-    def variant(cls, settings: HINormerSettings) -> type[BaseModel]:
-        return LinkModel if settings.task else cls
+    def variant(cls, settings: HINormerSettings, level: str) -> type[BaseModel]:
+        return {"node": cls, "edge": LinkModel}[level]

@@ -119,4 +119,4 @@ class ContextModel(BaseModel):
 
     @classmethod
     def memory_needs(cls, graph: Graph, settings: HINormerSettings) -> dict[str, int]:
-        return memory.estimate(graph, settings)
+        return memory.estimate(graph, settings, train := len(graph.target.train), settings.steps_per_epoch(train))

@@ -164,19 +164,18 @@ class HINormerSettings(LinkSettings):
         (0.0, 0.3, 1.0, 3.0, 10.0), ge=0, le=1000,
     )  # fmt: skip
 
+    link_needs = {"neighbour_labels": False}
     link_defaults = {"neighbour_labels": False, "vote_loss": 0.0, "target_dropout": 0.0, "weight_averaging": 0.0}
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         check_heads(self.heads, self.hidden_dim)
-        if self.task and self.neighbour_labels:
-            raise ValueError("links are predicted without labels, so neighbour_labels must be false")
         return self
 
-    def steps_per_epoch(self, nodes: int) -> int:
+    def link_steps(self, nodes: int) -> int:
         # On links, a step changes every node's own vector. More steps on a larger graph would cost its size squared.
-        steps = super().steps_per_epoch(nodes)
-        return min(steps, _MOST_LINK_STEPS) if self.task and self.batch_size == "auto" else steps
+        steps = self.steps_per_epoch(nodes)
+        return min(steps, _MOST_LINK_STEPS) if self.batch_size == "auto" else steps
 
     def epoch_cost(self, graph: "Graph") -> float:
         targets, width, size = len(graph.target.train), self.hidden_dim, self.context_size

@@ -180,7 +180,7 @@ def test_a_column_that_gives_the_label_away_is_pointed_out(built, kind):
         (lambda t: t, {"label": "gnere"}, "Did you mean 'genre'"),
         (lambda t: t.assign(genre=""), {}, "blank in every row"),
         (lambda t: t.assign(genre="Drama"), {}, "only one class"),
-        (lambda t: t, {"label": "price"}, "it is a quantity"),
+        (lambda t: t, {"label_type": "number"}, "with no number"),
         (lambda t: t, {"label": "title"}, "like an id"),
         (lambda t: t, {"links": ["Genre"]}, "cannot also be a feature, a link or the id"),
         (lambda t: t, {"split": "group:genre"}, "cannot also decide the split"),
