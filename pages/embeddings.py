@@ -9,17 +9,16 @@ from app.components.charts import chart
 from app.views import embedding_panels as panels
 from hinormer import plots
 from hinormer.explain import USUAL_CLUSTERS, Sample, stage_names
-from hinormer.plots import COLOURINGS
 
 st.title("Embeddings", anchor=False)
-if run := pickers.trained_run("This page shows how a trained model arranges the nodes.", links=None):
+if run := pickers.trained_run("This page shows how a trained model arranges the nodes.", level=None):
     names = stage_names(run.stored)
     with st.sidebar:
         layout = panels.layout_form(run)
         st.divider()
         index = pickers.target_node(run)
     with st.container(horizontal=True, gap="large"):
-        offered = COLOURINGS[:-3:-1] if run.spec.links else COLOURINGS
+        offered = plots.colourings(run.task.columns)
         colour_by = st.segmented_control(
             "Colour by",
             offered,
