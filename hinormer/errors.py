@@ -55,6 +55,6 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
     return f"Unknown {kind} '{name}'.{guess} Choose from: {', '.join(choices)}."
 
 
-def message_of(error: Exception) -> str:
+def message_of(error: BaseException) -> str:
     """What to record of a failure. Any other error than ours is a fault, and needs its type to be understood."""
     return str(error) if isinstance(error, HinormerError) else repr(error)

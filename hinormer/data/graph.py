@@ -399,7 +399,7 @@ class Graph:
 
     def to_pyg(self) -> "HeteroData":
         """The graph as PyTorch Geometric's `HeteroData`. `hinormer.load` takes it back."""
-        from hinormer.data.pyg import to_pyg
+        from hinormer.data.to_pyg import to_pyg
 
         return to_pyg(self)
 

@@ -1,4 +1,4 @@
-"""To and from PyTorch Geometric's `HeteroData`.
+"""A graph from PyTorch Geometric's `HeteroData`.
 
 Beside PyG's own `x`, `y`, masks, `time`, `edge_attr`, `edge_weight` and `edge_index` or `adj_t`, a node store may hold
 `ids` and `names`, the labelled one `classes`, `multilabel`, `groups` and `times`, and an edge store `value_names`,
@@ -17,55 +17,8 @@ from torch_geometric.data import HeteroData
 
 from hinormer.data.graph import MAX_CLASSES, MOST_NUMBERED_CLASSES, EdgeType, Features, Graph, NodeType, Target
 from hinormer.data.split import hold_out
+from hinormer.data.to_pyg import ABOUT, MASKS, PER_EDGE, PER_TARGET, WEIGHT
 from hinormer.errors import DataError, ImportNotice
-
-_PER_EDGE = ("planted", "sides")
-_WEIGHT = "weight"
-_PER_TARGET = ("groups", "times")
-_MASKS = ("train_mask", "val_mask", "test_mask")
-_ABOUT = ("description", "credit", "synthetic")
-
-
-def to_pyg(graph: Graph) -> HeteroData:
-    data = HeteroData()
-    for key in ("name", *_ABOUT):
-        data[key] = getattr(graph, key)
-    for nodes in graph.node_types:
-        store = data[nodes.name]
-        store.num_nodes = len(nodes)
-        store.ids = [str(node_id) for node_id in nodes.ids]
-        if nodes.names is not None:
-            store.names = list(nodes.names)
-        if nodes.features is not None:
-            store.x = _to_tensor(nodes.features)
-        if nodes.times is not None:
-            store.time = torch.tensor(nodes.times)
-    for edges in graph.edge_types:
-        store = data[edges.source, edges.name, edges.target]
-        store.edge_index = torch.tensor(edges.pairs, dtype=torch.long)
-        _copy(edges, _PER_EDGE, store)
-        if edges.times is not None:
-            store.time = torch.tensor(edges.times)
-        if edges.values is not None and edges.value_names == (_WEIGHT,):
-            store.edge_weight = torch.tensor(edges.values[:, 0])
-        elif edges.values is not None:
-            store.edge_attr, store.value_names = torch.tensor(edges.values), list(edges.value_names)
-    if not graph.has_labels:
-        return data
-
-    target, store = graph.target, data[graph.target.node_type]
-    _copy(target, _PER_TARGET, store)
-    if target.numeric:
-        labelled = np.isin(np.arange(store.num_nodes), target.labelled)
-        store.quantity, store.y = target.quantity, torch.tensor(np.where(labelled, target.labels[:, 0], np.nan))
-    else:
-        store.classes, store.multilabel = list(target.classes), target.multilabel
-        single = np.where(target.labels.any(1), target.labels.argmax(1), -1)
-        store.y = torch.tensor(target.labels, dtype=torch.float32) if target.multilabel else torch.tensor(single)
-    for key, part in zip(_MASKS, (target.train, target.validation, target.test), strict=True):
-        if part is not None:
-            store[key] = torch.from_numpy(np.isin(np.arange(store.num_nodes), part))
-    return data
 
 
 def from_pyg(data: HeteroData, target: str | None = None) -> Graph:
@@ -92,7 +45,7 @@ def from_pyg(data: HeteroData, target: str | None = None) -> Graph:
         ids = _texts(store, "ids") or range(count)
         node_types.append(NodeType(name, ids, _texts(store, "names"), features, _times(store)))
     edge_types = [_edge_type(key, store) for key, store in data.edge_items()]
-    about = {key: getattr(data, key) for key in _ABOUT if hasattr(data, key)}
+    about = {key: getattr(data, key) for key in ABOUT if hasattr(data, key)}
     name = getattr(data, "name", "graph")
     first = next((nodes for nodes in node_types if nodes.name == target), node_types[0])
     own = _target(with_labels[0], data[with_labels[0]]) if with_labels else Target.unlabelled(first)
@@ -105,17 +58,17 @@ def _times(store: Any) -> np.ndarray | None:
 
 def _edge_type(key: tuple[str, str, str], store: Any) -> EdgeType:
     pairs, weights = _pairs(store, key[1])
-    planted, sides = (_array(store[name]) if name in store else None for name in _PER_EDGE)
+    planted, sides = (_array(store[name]) if name in store else None for name in PER_EDGE)
     edges = EdgeType(*key, pairs, planted, sides, times=_times(store))
     if "edge_attr" in store and (values := _array(store.edge_attr)).shape[1:] != (0,):
         edges = replace(edges, values=values, value_names=_texts(store, "value_names") or ())
     weights = _array(store.edge_weight) if "edge_weight" in store else weights
     if weights is None:
         return edges
-    weighted = replace(edges, values=weights, value_names=[_WEIGHT])
-    if edges.values is None or _WEIGHT in edges.value_names:
+    weighted = replace(edges, values=weights, value_names=[WEIGHT])
+    if edges.values is None or WEIGHT in edges.value_names:
         return weighted if edges.values is None else edges
-    return replace(edges, values=np.c_[edges.values, weighted.values], value_names=[*edges.value_names, _WEIGHT])
+    return replace(edges, values=np.c_[edges.values, weighted.values], value_names=[*edges.value_names, WEIGHT])
 
 
 def _pairs(store: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
@@ -172,13 +125,13 @@ def _labels(store: Any) -> tuple[np.ndarray, np.ndarray, bool]:
 
 def _target(node_type: str, store: Any) -> Target:
     labels, known, multilabel = _labels(store)
-    given = {key: _array(store[key]) for key in (*_MASKS, *_PER_TARGET) if key in store}
+    given = {key: _array(store[key]) for key in (*MASKS, *PER_TARGET) if key in store}
     for key, values in given.items():
-        if values.shape != known.shape or (key in _MASKS and not np.isin(values, (0, 1)).all()):
+        if values.shape != known.shape or (key in MASKS and not np.isin(values, (0, 1)).all()):
             raise DataError(
-                f"`{key}` must hold one {'boolean' if key in _MASKS else 'number'} for each '{node_type}' node."
+                f"`{key}` must hold one {'boolean' if key in MASKS else 'number'} for each '{node_type}' node."
             )
-    groups, times = (given.get(key) for key in _PER_TARGET)
+    groups, times = (given.get(key) for key in PER_TARGET)
     if groups is not None and groups.dtype.kind not in "iu":
         groups = np.unique(groups, return_inverse=True)[1]
 
@@ -189,7 +142,7 @@ def _target(node_type: str, store: Any) -> Target:
             warnings.warn(f"{notice} Classes are numbered from 0.", ImportNotice, stacklevel=2)
         return nodes if len(nodes := np.flatnonzero(mask & known)) else None
 
-    train, validation, test = map(chosen, _MASKS)
+    train, validation, test = map(chosen, MASKS)
     if train is None:
         train = np.setdiff1d(
             np.flatnonzero(known), [node for part in (validation, test) if part is not None for node in part]
@@ -210,12 +163,6 @@ def _target(node_type: str, store: Any) -> Target:
     )
     target.check_learnable()
     return target
-
-
-def _copy(owner: EdgeType | Target, keys: tuple[str, ...], store: Any) -> None:
-    for key in keys:
-        if (values := getattr(owner, key)) is not None:
-            store[key] = torch.tensor(values)
 
 
 def _texts(store: Any, key: str) -> list[str] | None:
@@ -244,15 +191,6 @@ def _entries(matrix: Any) -> sp.coo_array:
         return sp.coo_array(matrix)
     entries = matrix.to_sparse_coo().coalesce()
     return sp.coo_array((_array(entries.values().float()), tuple(_array(entries.indices()))), tuple(matrix.shape))
-
-
-def _to_tensor(features: Features) -> torch.Tensor:
-    if isinstance(features, np.ndarray):
-        return torch.tensor(features)
-    entries = features.tocoo()
-    return torch.sparse_coo_tensor(
-        torch.tensor(np.stack(entries.coords)), torch.tensor(entries.data), entries.shape, check_invariants=True
-    ).coalesce()
 
 
 def _features(x: Any, node_type: str) -> Features:

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from hinormer.explain.new_rows import NewRows
     from hinormer.explain.node import Explanation
     from hinormer.explain.relations import IDENTICAL_ROWS
+    from hinormer.explain.remains import what_remains
     from hinormer.explain.results import PICKS, BaseResults, Results, describe_nodes
-    from hinormer.explain.sentences import shorten, what_remains
+    from hinormer.explain.sentences import shorten
     from hinormer.explain.similarity import USUAL_CLUSTERS, cluster_quality, in_common, nearest
     from hinormer.explain.stages import Sample, stage_names
     from hinormer.explain.typeset import table_bytes

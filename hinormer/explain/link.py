@@ -41,4 +41,4 @@ class LinkExplanation(Explanation):
     def sentences(self) -> list[str]:
         chance = self.probabilities["probability"][0]
         verdict = f"Of all that {self.node['name']} could link to, {self.prediction} gets a chance of {chance:.2%}."
-        return [verdict, *sentences.reasons(self, sentences.shorten(self.prediction))]
+        return [verdict, *self._reasons(sentences.shorten(self.prediction))]

@@ -172,7 +172,10 @@ class Explanation(BaseExplanation):
         return table.sort_values(["kind", "effect"], ascending=False, ignore_index=True)
 
     def sentences(self) -> list[str]:
-        return sentences.describe(self)
+        return [self.verdict(), *self._reasons(self.task.subject(self.focus))]
+
+    def _reasons(self, focus: str) -> list[str]:
+        return sentences.reasons(self.task, self.ranking, self.margin, self.margin_alone, focus)
 
     def to_json(self) -> dict[str, Any]:
         effect = dict(zip(self.numbers[self.ranking.index].tolist(), self.ranking["effect"].tolist(), strict=True))

@@ -9,7 +9,6 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from hinormer import plots
 from hinormer.explain.base import BaseExplanation
 from hinormer.explain.faithfulness import faithfulness
 from hinormer.explain.layout import Layout
@@ -21,7 +20,9 @@ from hinormer.explain.relations import relations
 from hinormer.explain.results import BaseResults, Results
 from hinormer.explain.scores import history_table
 from hinormer.explain.stages import Sample
+from hinormer.plots import attention_maps, baselines, context_tree, effects, learning, scatter, type_maps
 from hinormer.plots.style import CHART_CONFIG
+from hinormer.plots.views import draw, outcome
 from hinormer.tasks import SCORES
 from hinormer.tasks.scores import number
 from hinormer.training.catalog import reads_contexts
@@ -55,9 +56,9 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
         *(_tag("p", note) for note in run.spec.notes),
         _table(task.score_table(metrics)),
         *(_tag("p", line) for line in (*task.remarks(metrics), task.verdict(metrics))),
-        _row(_figure(plots.loss_curves(history)), _figure(plots.f1_curves(history))),
+        _row(_figure(learning.loss_curves(history)), _figure(learning.f1_curves(history))),
     ]
-    views = (_figure(plots.draw(view)) if view.figure else _table(view.table) for view in results.views())
+    views = (_figure(draw(view)) if view.figure else _table(view.table) for view in results.views())
     parts += [_row(*views), *_embedding(results)]
     inside: Any = _inside_hinormer if results.reads_contexts else _inside_baseline
     parts += {"node": inside, "edge": _recommendations}[task.level](results, nodes)
@@ -77,24 +78,24 @@ def _inside_hinormer(results: Results, nodes: Sequence[int]) -> list[str]:
     parts = [
         _tag("h2", "Relation bias and attention, by type"),
         *(_tag("p", note) for note in found.notes),
-        _row(_figure(plots.relations(found)), _figure(plots.relations(found, "attention"))),
+        _row(_figure(type_maps.relations(found)), _figure(type_maps.relations(found, "attention"))),
         _tag("h2", "Are the rankings true to the model?"),
         _tag(
             "p",
             f"The top neighbours of {faithful['nodes'][0]} test nodes are removed. A "
             "true ranking hurts more than chance.",
         ),
-        _row(*(_figure(plots.faithfulness(faithful, value)) for value in faithful.columns[2:4])),
+        _row(*(_figure(effects.faithfulness(faithful, value)) for value in faithful.columns[2:4])),
     ]
     for explanation in (Explanation(results, index) for index in dict.fromkeys(nodes)):
-        parts += _node(explanation, plots.ranking, plots.context_graph, plots.attention)
+        parts += _node(explanation, effects.ranking, context_tree.context_graph, attention_maps.attention)
     return parts
 
 
 def _inside_baseline(results: Results, nodes: Sequence[int]) -> list[str]:
     parts = []
     for explanation in (NetworkExplanation(results, index) for index in dict.fromkeys(nodes)):
-        parts += _node(explanation, plots.context_graph, *[plots.path_weights][: len(explanation.paths)])
+        parts += _node(explanation, context_tree.context_graph, *[baselines.path_weights][: len(explanation.paths)])
     return parts
 
 
@@ -108,14 +109,14 @@ def _recommendations(results: LinkResults, nodes: Sequence[int]) -> list[str]:
         ]
         if len(table) and reads_contexts(results.run.spec.model):
             explanation = LinkExplanation(results, index, table.index[0])
-            parts += [_tag("p", " ".join(explanation.sentences())), _figure(plots.ranking(explanation))]
+            parts += [_tag("p", " ".join(explanation.sentences())), _figure(effects.ranking(explanation))]
     return parts
 
 
 def _node(explanation: BaseExplanation, *drawings: Any) -> list[str]:
     return [
         _tag("h2", explanation.node["name"]),
-        _row(_tag("p", " ".join(explanation.sentences())), _figure(plots.outcome(explanation))),
+        _row(_tag("p", " ".join(explanation.sentences())), _figure(outcome(explanation))),
         *(_figure(draw(explanation)) for draw in drawings),
     ]
 
@@ -127,7 +128,7 @@ def _embedding(results: BaseResults) -> list[str]:
     if points is None:
         points, method = Layout("pca").compute(sample.vectors()), "PCA"
     caption = f"{method}. {len(points):,} of {sample.population:,} shown."
-    return [_tag("h2", "Embeddings"), _tag("p", caption), _figure(plots.embedding(sample.placed(points)))]
+    return [_tag("h2", "Embeddings"), _tag("p", caption), _figure(scatter.embedding(sample.placed(points)))]
 
 
 def _tag(name: str, content: str) -> str:

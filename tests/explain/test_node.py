@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import hinormer as hn
 from hinormer.explain.contexts import rollout
-from hinormer.explain.sentences import what_remains
+from hinormer.explain.remains import what_remains
 from hinormer.models.base import infer
 from hinormer.nn import hinormer as module
 
