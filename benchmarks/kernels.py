@@ -15,14 +15,14 @@ from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
-from hinormer.training.tasks import trainer_for
 from measure import row
 
 import hinormer as hn
-from hinormer.data.split import Labelled, draw_split
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.nn import hinormer as module
 from hinormer.nn import ops
+from hinormer.tasks import task_for
+from hinormer.training.loop import trainer_for
 from hinormer.training.pipeline import build_model
 
 
@@ -56,9 +56,9 @@ if __name__ == "__main__":
     row("data set", "kernel", "ours, s", "PyTorch's, s", "times as long")
     for dataset in sys.argv[1:] or ("dblp", "imdb"):
         graph, settings = hn.load(dataset), HINormerSettings.resolve("paper", dataset, {})
-        split = draw_split(graph.target, 0)
-        model = build_model(graph, split.train, "hinormer", settings, 0, torch.device("cpu"), {})
-        trainer = trainer_for(model, Labelled.of(graph.target, split.validation))
+        task = task_for(graph)(graph, settings.model_dump(), 0, {})
+        model = build_model(graph, task.split.train, "hinormer", settings, 0, torch.device("cpu"), {})
+        trainer = trainer_for(model, task)
         turns = [[epoch_seconds(trainer, stock) for stock in ({}, *STOCK.values())] for _ in range(4)][1:]
         ours, *others = map(median, zip(*turns, strict=True))
         for kernel, stock in zip(STOCK, others, strict=True):

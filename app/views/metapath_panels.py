@@ -13,7 +13,7 @@ from app.components.datasets import Choice
 from hinormer.data import (
     MAX_STEPS,
     Graph,
-    MetaPath,
+    TypeSequence,
     find_among,
     name_of,
     parse_metapaths,
@@ -33,13 +33,13 @@ def _once(graph: Graph, name: str, key: Hashable, compute: Callable[[], _T]) -> 
     return graph.memo(f"page {name}", key, compute)
 
 
-def _keep(graph: Graph, paths: list[MetaPath]) -> None:
+def _keep(graph: Graph, paths: list[TypeSequence]) -> None:
     """The URL holds the whole paths, and the session also one that has only its first type."""
     st.session_state["paths"] = graph, paths
     state.remember("path", " & ".join(name_of(graph, path) for path in paths if len(path) > 1))
 
 
-def _paths(graph: Graph) -> list[MetaPath]:
+def _paths(graph: Graph) -> list[TypeSequence]:
     owner, paths = st.session_state.get("paths", (None, []))
     if owner is not graph:
         paths = list(there_and_back(graph, graph.target_type))[:1]

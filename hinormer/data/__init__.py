@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from hinormer.data.graph import EdgeType, Graph, NodeType, Target
     from hinormer.data.links import link_choices
     from hinormer.data.lookup import find_among, find_target, search
-    from hinormer.data.metapaths import MAX_STEPS, MetaPath, name_of, parse_metapaths, steps_of, there_and_back
+    from hinormer.data.metapaths import MAX_STEPS, TypeSequence, name_of, parse_metapaths, steps_of, there_and_back
     from hinormer.data.paths import row_means
     from hinormer.data.storage import graph_hash
 else:

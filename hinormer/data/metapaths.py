@@ -11,15 +11,15 @@ from hinormer.data.paths import relations_of
 from hinormer.data.walks import DEAD_END, Walker
 from hinormer.errors import SettingsError
 
-MetaPath = tuple[int, ...]
-"""Type numbers. A step follows any edge between its two types, in either direction."""
+TypeSequence = tuple[int, ...]
+"""A metapath given by its types' numbers alone. A step follows any edge between its two types, in either direction."""
 
 MAX_PATHS, MAX_STEPS = 32, 12
 _MOST_BY_DEFAULT = 6
 _MOST_CANDIDATES = 10_000
 
 
-def name_of(graph: Graph, path: MetaPath) -> str:
+def name_of(graph: Graph, path: TypeSequence) -> str:
     return "-".join(graph.type_names[number] for number in path)
 
 
@@ -28,7 +28,7 @@ def steps_of(graph: Graph) -> list[tuple[int, int]]:
     return list(dict.fromkeys((relation.start, relation.end) for relation in relations_of(graph)))
 
 
-def there_and_back(graph: Graph, target: int) -> Iterator[MetaPath]:
+def there_and_back(graph: Graph, target: int) -> Iterator[TypeSequence]:
     """The symmetric meta-paths from a type that go at most two steps out, the shortest first."""
     steps = steps_of(graph)
     near = [end for start, end in steps if start == target]
@@ -38,16 +38,16 @@ def there_and_back(graph: Graph, target: int) -> Iterator[MetaPath]:
             yield (target, middle, middle, target) if far == middle else (target, middle, far, middle, target)
 
 
-def closed_paths(graph: Graph, home: int, most_steps: int) -> Iterator[MetaPath]:
+def closed_paths(graph: Graph, home: int, most_steps: int) -> Iterator[TypeSequence]:
     """Every meta-path from a type back to it, the shortest first. Of a path and its reverse, only one."""
     steps = steps_of(graph)
-    paths: list[MetaPath] = [(home,)]
+    paths: list[TypeSequence] = [(home,)]
     for _ in range(min(most_steps, MAX_STEPS)):
         paths = [(*path, end) for path in paths for start, end in steps if start == path[-1]][:_MOST_CANDIDATES]
         yield from (path for path in paths if path[-1] == home and path <= path[::-1])
 
 
-def read_metapaths(graph: Graph, text: str, homes: Sequence[int] | None = None) -> list[MetaPath]:
+def read_metapaths(graph: Graph, text: str, homes: Sequence[int] | None = None) -> list[TypeSequence]:
     """Each from one of `homes`, by default the target type, back to it. `auto` is the shortest symmetric ones."""
     homes = list(dict.fromkeys(homes or [graph.target_type]))
     if text.strip().lower() == "auto":
@@ -67,7 +67,7 @@ def _advice(graph: Graph) -> str:
     return f" Valid here, for instance: {', '.join(name_of(graph, path) for path in offered) or 'none'}."
 
 
-def parse_metapaths(graph: Graph, text: str) -> list[MetaPath]:
+def parse_metapaths(graph: Graph, text: str) -> list[TypeSequence]:
     """Any paths that the schema allows, parted by commas, semicolons or ampersands."""
     names = [name.lower() for name in graph.type_names]
     words = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
@@ -96,7 +96,7 @@ def parse_metapaths(graph: Graph, text: str) -> list[MetaPath]:
     return chosen
 
 
-def sample_instances(graph: Graph, path: MetaPath, count: int, rng: np.random.Generator) -> np.ndarray:
+def sample_instances(graph: Graph, path: TypeSequence, count: int, rng: np.random.Generator) -> np.ndarray:
     """[targets, count, length] indices, each within its own type: `count` walks from every target.
 
     The cost does not depend on how many instances there are, which through a hub can be billions.

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from hinormer.data.cards import card
 from hinormer.data.graph import Graph
 from hinormer.data.lookup import find_among
-from hinormer.data.metapaths import MetaPath, closed_paths, name_of, parse_metapaths
+from hinormer.data.metapaths import TypeSequence, closed_paths, name_of, parse_metapaths
 from hinormer.data.walks import DEAD_END, Walker
 from hinormer.errors import SettingsError
 from hinormer.explain.results import describe_nodes
@@ -31,7 +31,7 @@ def list_metapaths(graph: Graph, node_type: str | None = None, most_steps: int =
     return pd.DataFrame(rows, columns=["meta-path", "instances", "label agreement"]).astype({"label agreement": float})
 
 
-def _shared(paths: list[MetaPath]) -> int:
+def _shared(paths: list[TypeSequence]) -> int:
     """How many types they all begin with."""
     return len(list(takewhile(lambda kinds: len(set(kinds)) == 1, zip(*paths, strict=False))))
 
@@ -41,7 +41,7 @@ class MetaGraph:
     instance of author-paper-term-paper-author & author-paper-venue-paper-author has two papers, a term and a venue.
     """
 
-    def __init__(self, graph: Graph, paths: str | list[MetaPath]) -> None:
+    def __init__(self, graph: Graph, paths: str | list[TypeSequence]) -> None:
         self.graph, self.paths = graph, parse_metapaths(graph, paths) if isinstance(paths, str) else paths
         self.name = " & ".join(name_of(graph, path) for path in self.paths)
         if len({(path[0], path[-1]) for path in self.paths}) > 1:
@@ -66,14 +66,14 @@ class MetaGraph:
 
         return self.graph.memo(f"links {start} {end}", None, block)
 
-    def _pushed(self, amounts: np.ndarray, path: MetaPath) -> np.ndarray:
+    def _pushed(self, amounts: np.ndarray, path: TypeSequence) -> np.ndarray:
         """[first type's nodes, ...] to [last type's nodes, ...]."""
         return reduce(lambda x, step: self._links(*step[::-1]) @ x, pairwise(path), amounts)
 
     def _one_hot(self, kind: int, nodes: np.ndarray) -> np.ndarray:
         return (np.arange(len(self.graph.node_types[kind]))[:, None] == nodes).astype(float)
 
-    def _middle(self, path: MetaPath) -> MetaPath:
+    def _middle(self, path: TypeSequence) -> TypeSequence:
         return path[self._head - 1 : len(path) - self._tail + 1]
 
     def counts(self, starts: np.ndarray) -> np.ndarray:
@@ -164,7 +164,7 @@ class MetaGraph:
     def _names(self, numbers: "tuple[int, ...] | None") -> str:
         return " → ".join(describe_nodes(self.graph, np.array(numbers, int))["name"])
 
-    def _bridge(self, path: MetaPath, start: int, end: int, rng: np.random.Generator) -> tuple[int, ...] | None:
+    def _bridge(self, path: TypeSequence, start: int, end: int, rng: np.random.Generator) -> tuple[int, ...] | None:
         """The nodes between two others, along one instance of `path` that joins them. None if none does."""
         offsets = self.graph.offsets
         reach = [self._one_hot(path[0], np.array([start - offsets[path[0]]]))[:, 0]]

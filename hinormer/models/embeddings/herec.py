@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from hinormer.config import setting
 from hinormer.data.links import named_relations
-from hinormer.data.metapaths import MetaPath
+from hinormer.data.metapaths import TypeSequence
 from hinormer.data.walks import DEAD_END
 from hinormer.models.embeddings.shared.negatives import NegativeSampler
 from hinormer.models.embeddings.shared.skip_gram import pair_loss, walk_losses
@@ -33,7 +33,7 @@ class HERecSettings(GuidedSettings):
     defaults = {"walk_length": 15, "window": 4}
     link_defaults = {"weight_decay": 1.0}
 
-    def embedded(self, path: MetaPath) -> MetaPath:
+    def embedded(self, path: TypeSequence) -> TypeSequence:
         return path[:1]
 
 
@@ -64,7 +64,7 @@ class HERec(GuidedEmbedding):
     def _paths_of(self, kind: int) -> list[int]:
         return [number for number, path in enumerate(self.paths) if path[0] == kind]
 
-    def filtered_walks(self, path: MetaPath, count: int, rng: np.random.Generator) -> np.ndarray:
+    def filtered_walks(self, path: TypeSequence, count: int, rng: np.random.Generator) -> np.ndarray:
         """[count, walk_length] indices within the path's first type."""
         own = np.flatnonzero(np.tile(np.array(path[:-1]) == path[0], self.settings.walk_length))[
             : self.settings.walk_length

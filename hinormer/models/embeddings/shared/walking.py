@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hinormer.config import setting
 from hinormer.data.graph import Graph
-from hinormer.data.metapaths import MetaPath, name_of, read_metapaths
+from hinormer.data.metapaths import TypeSequence, name_of, read_metapaths
 from hinormer.data.walks import DEAD_END
 from hinormer.errors import UnfitError
 from hinormer.models.embeddings.shared.base import Embedding, EmbeddingSettings
@@ -40,7 +40,7 @@ class GuidedSettings(WalkSettings):
         "auto", "Walks", "By type name, such as author-paper-author; several parted by ;. Or auto.", max_length=4000
     )
 
-    def paths(self, graph: Graph) -> list[MetaPath]:
+    def paths(self, graph: Graph) -> list[TypeSequence]:
         return [path for path in read_metapaths(graph, self.metapaths, link_ends(graph, self)) if len(path) > 1]
 
     def check_graph(self, graph: Graph) -> None:
@@ -50,7 +50,7 @@ class GuidedSettings(WalkSettings):
             given = "; ".join(name_of(graph, path) for path in paths) or "none"
             raise UnfitError(f"No meta-path would give {graph.type_names[kind]} a vector. They are: {given}.")
 
-    def embedded(self, path: MetaPath) -> MetaPath:
+    def embedded(self, path: TypeSequence) -> TypeSequence:
         """The types that a path gives vectors to."""
         return path
 
@@ -123,10 +123,10 @@ class GuidedEmbedding(WalkEmbedding):
     """Its walks follow meta-paths, each path getting an equal share of them."""
 
     @cached_property
-    def paths(self) -> list[MetaPath]:
+    def paths(self) -> list[TypeSequence]:
         return self.settings.paths(self.graph)
 
-    def walks_along(self, path: MetaPath, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
+    def walks_along(self, path: TypeSequence, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
         starts = rng.integers(self.graph.offsets[path[0]], self.graph.offsets[path[0] + 1], size=count)
         return self.walker.along(starts, path, length, rng)
 
