@@ -11,6 +11,7 @@ import warnings
 from contextlib import ExitStack
 from functools import cache
 from statistics import median
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
@@ -38,7 +39,8 @@ def stock_matmul(matrix, x):
 
 STOCK = {
     "dropout": {"dropout": F.dropout, "relu_dropout": lambda x, *how: F.dropout(x.relu(), *how)},
-    "sparse product": {"matmul": stock_matmul},
+    "sparse product, against a CSR tensor": {"matmul": stock_matmul},
+    "sparse product, against embedding_bag": {"_SparseProduct": SimpleNamespace(apply=ops._bags)},
     "linear as a convolution": {"_HAS_AVX512": False},
 }
 

@@ -1,6 +1,6 @@
 """What taking the scores from `sklearn.metrics` would add to a whole default run. Its import is nearly all of that.
 
-python benchmarks/metrics.py [DATASET ...]
+    python benchmarks/metrics.py [DATASET ...]
 """
 
 import sys
