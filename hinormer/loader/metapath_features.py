@@ -11,12 +11,14 @@ import torch
 from hinormer.data.graph import Features, Graph
 from hinormer.data.paths import Metapath, average_along, paths_by_type, relations_of
 from hinormer.loader.channels import Channels
+from hinormer.loader.feature_bins import fit_bins, ramps
 from hinormer.workspace.files import Arrays
 
 # From this width on, the direction of an average says more than its length, which mostly reflects degree.
 _UNIT_ROWS_FROM = 16
 # A node's own features are one channel among many averages, which would otherwise drown them.
 _OWN_FEATURES_GAIN = 3
+_BINS_GAIN = 10
 DEGREE = "degree"
 
 
@@ -37,6 +39,8 @@ class MetapathFeatures:
     edge_values: bool = True
     own_features: bool = True
     """False leaves the targets' own channel at zero, for a model that reads those features unreduced."""
+    bins: int = 0
+    """The targets' own channel also holds each of their numeric columns in this many pieces."""
 
     def widths(self, graph: Graph) -> dict[int, int]:
         """The columns that each type sends along paths. A type with nothing to send is left out.
@@ -82,11 +86,14 @@ class MetapathFeatures:
             reduced = features @ basis if self.stored and features is not None else basis
             sources[number] = reduced - reduced[: fitted[number]].mean(0, dtype=np.float64).astype(np.float32)
 
-        paths, tables = self.paths(graph), []
+        paths, tables, target = self.paths(graph), [], graph.target_type
+        own_x = graph.target_nodes.features if self.bins and self.stored and target in bases else None
+        edges = {} if own_x is None else fit_bins(own_x[: fitted[target]], self.bins)
+        extra = {Metapath(target): sum(len(each) - 1 for each in edges.values())}
         for number, (nodes, own) in enumerate(zip(graph.node_types, paths, strict=True)):
             summaries = self._summaries(graph, number)
             names = [*(feature_channel(path.describe(graph.type_names)) for path in own), *summaries]
-            widths = [*(sources[path.end].shape[1] for path in own), *map(len, summaries.values())]
+            widths = [*(sources[path.end].shape[1] + extra.get(path, 0) for path in own), *map(len, summaries.values())]
             tables.append(table := Channels.zeros(names, widths, len(nodes)))
             for channel, columns in enumerate(summaries.values(), len(own)):
                 for place, column in enumerate(columns):
@@ -101,7 +108,15 @@ class MetapathFeatures:
                 _unit_rows(centred)
             size = np.sqrt(np.einsum("ij,ij->i", centred, centred)[: fitted[path.start]].mean() / centred.shape[1])
             centred *= (1 if path.steps else _OWN_FEATURES_GAIN) / (size + 1e-4)
-            tables[path.start].columns(paths[path.start].index(path))[:] = centred
+            tables[path.start].columns(paths[path.start].index(path))[:, : centred.shape[1]] = centred
+
+        first = 0
+        for place, each in edges.items():
+            binned = tables[target].columns(paths[target].index(Metapath(target)))[:, sources[target].shape[1] :]
+            pieces = ramps(own_x, place, each)
+            binned[:, first : (first := first + pieces.shape[1])] = _BINS_GAIN * (
+                pieces - pieces[: fitted[target]].mean(0)
+            )
         return tables
 
     def _summaries(self, graph: Graph, number: int) -> dict[str, list[np.ndarray]]:

@@ -27,6 +27,7 @@ class LoaderOptions:
     features: str = "stored"
     feature_dim: int = 48
     whole_features: str = "auto"
+    feature_bins: int = 0
     path_budget: int = 16
     neighbour_labels: bool = True
     label_hops: int = 6
@@ -38,8 +39,8 @@ class LoaderOptions:
         for key, value in vars(self).items():
             if key in _CHOICES and value not in _CHOICES[key]:
                 raise SettingsError(unknown(key, str(value), _CHOICES[key]))
-            if type(value) is int and value < 1:
-                raise SettingsError(f"{key} must be 1 or more, not {value}.")
+            if type(value) is int and value < (least := int(key != "feature_bins")):
+                raise SettingsError(f"{key} must be {least} or more, not {value}.")
 
     def reads_whole_features(self, graph: Graph) -> bool:
         """Whether the targets' own features enter unreduced. An SVD keeps what varies most, and loses rare words."""
@@ -58,6 +59,7 @@ class LoaderOptions:
             stored=self.features == "stored",
             with_labels=self.neighbour_labels,
             own_features=not self.reads_whole_features(graph),
+            bins=self.feature_bins,
         )
 
     def label_transform(self) -> MetapathLabels:

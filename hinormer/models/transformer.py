@@ -28,8 +28,8 @@ class TransformerSettings(HINormerSettings):
     defaults = VANILLA | {"temperature": 1.0, "target_dropout": 0.0, "context_fanout": None}
     link_defaults = VANILLA
     unused = (
-        "beta", "relation_hops", "relation_residual", "structure_hops", "feature_dim", "whole_features", "label_hops",
-        "path_budget", "channel_dropout",
+        "beta", "relation_hops", "relation_residual", "structure_hops", "feature_dim", "whole_features",
+        "feature_bins", "label_hops", "path_budget", "channel_dropout",
     )  # fmt: skip
 
     @model_validator(mode="after")

@@ -143,6 +143,10 @@ class HINormerSettings(LinkSettings):
     whole_features: Literal["auto", "always", "never"] = setting(
         "auto", "Inputs", "With `paths`, read the targets' own features unreduced. auto does for an imported table."
     )
+    feature_bins: int = setting(
+        0, "Inputs", "With `paths`, also read each numeric column of the targets as ramps between so many quantiles.",
+        (0, 4, 8, 16, 32), ge=0, le=128,
+    )  # fmt: skip
     neighbour_labels: bool = setting(
         True, "Inputs", "Give each token the training labels around it, never the predicted node's own."
     )
@@ -164,6 +168,10 @@ class HINormerSettings(LinkSettings):
         (0.0, 0.3, 1.0, 3.0, 10.0), ge=0, le=1000,
     )  # fmt: skip
 
+    # Noise that only blurs a class's margin pulls a number towards the mean, and a lone neighbour cannot tell it.
+    task_defaults = {
+        "numbers": {"dropout": 0.0, "target_dropout": 0.0, "vote_loss": 0.0, "channel_dropout": 0.5, "feature_bins": 8}
+    }
     link_needs = {"neighbour_labels": False}
     link_defaults = {"neighbour_labels": False, "vote_loss": 0.0, "target_dropout": 0.0, "weight_averaging": 0.0}
 
