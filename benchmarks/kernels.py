@@ -1,11 +1,11 @@
-"""The CPU seconds of `paper`'s epochs with each of our kernels, and with PyTorch's own in its place.
+"""The CPU seconds of an epoch with each of our kernels, and with PyTorch's own in its place.
 
-    python benchmarks/kernels.py [DATASET ...]
+    python benchmarks/kernels.py [--datasets dblp,imdb] [--model hinormer] [--preset paper]
 
 The convolution is used only on a processor with AVX-512. On any other, its row compares a run with itself.
 """
 
-import sys
+import argparse
 import time
 import warnings
 from contextlib import ExitStack
@@ -19,10 +19,10 @@ import torch.nn.functional as F
 from measure import row
 
 import hinormer as hn
-from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.nn import hinormer as module
 from hinormer.nn import ops
 from hinormer.tasks import task_for
+from hinormer.training.catalog import find_method
 from hinormer.training.loop import trainer_for
 from hinormer.training.pipeline import build_model
 
@@ -48,18 +48,23 @@ STOCK = {
 def epoch_seconds(trainer, stock):
     with ExitStack() as patches:
         for name, value in stock.items():
-            patches.enter_context(patch.object(module if hasattr(module, name) else ops, name, value))
+            for user in (module, ops):
+                patches.enter_context(patch.object(user, name, value, create=True))
         started = time.process_time()
         trainer.run_epoch()
         return time.process_time() - started
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for option, default in {"--datasets": "dblp,imdb", "--model": "hinormer", "--preset": "paper"}.items():
+        parser.add_argument(option, default=default)
+    arguments = parser.parse_args()
     row("data set", "kernel", "ours, s", "PyTorch's, s", "times as long")
-    for dataset in sys.argv[1:] or ("dblp", "imdb"):
-        graph, settings = hn.load(dataset), HINormerSettings.resolve("paper", dataset, {})
+    for dataset in arguments.datasets.split(","):
+        graph, settings = hn.load(dataset), find_method(arguments.model).settings.resolve(arguments.preset, dataset, {})
         task = task_for(graph)(graph, settings.model_dump(), 0, {})
-        model = build_model(graph, task.split.train, "hinormer", settings, 0, torch.device("cpu"), {})
+        model = build_model(graph, task.split.train, arguments.model, settings, 0, torch.device("cpu"), {})
         trainer = trainer_for(model, task)
         turns = [[epoch_seconds(trainer, stock) for stock in ({}, *STOCK.values())] for _ in range(4)][1:]
         ours, *others = map(median, zip(*turns, strict=True))
