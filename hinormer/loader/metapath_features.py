@@ -159,7 +159,8 @@ def _leading_directions(matrix: Features, count: int) -> np.ndarray:
         tensor = torch.tensor(matrix, dtype=torch.float32)
     else:
         entries = sp.coo_array(matrix, dtype=np.float32)
-        tensor = torch.sparse_coo_tensor(np.stack(entries.coords), entries.data, entries.shape, check_invariants=True)
+        places, values = torch.from_numpy(np.stack(entries.coords)), torch.tensor(entries.data)
+        tensor = torch.sparse_coo_tensor(places, values, entries.shape, check_invariants=True)
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
         directions = torch.svd_lowrank(tensor, min(count + 10, *matrix.shape), niter=3)[2][:, :count].numpy()

@@ -3,10 +3,9 @@ import pytest
 import torch
 
 import hinormer as hn
-from hinormer.data.links import find_links
+from hinormer.data.links import find_links, split_links
 from hinormer.training.catalog import find_method
 from hinormer.training.pipeline import build_model
-from hinormer.training.specs import seen_graph
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +15,7 @@ def build():
     def built(graph, name, **changes):
         changes |= {"links": find_links(graph, changes["links"])} if "links" in changes else {}
         settings = find_method(name).settings.resolve("default", "", {"hidden_dim": 8} | changes)
-        graph = seen_graph(graph, settings)
+        graph = split_links(graph, changes["links"]).graph if "links" in changes else graph
         model = build_model(graph, graph.target.train, name, settings, 0, torch.device("cpu"), {})
         generator = torch.Generator().manual_seed(0)
         for parameter in model.parameters():
