@@ -127,7 +127,7 @@ def test_effects_are_in_the_labels_units(priced_run, tmp_path):
 def test_the_lowest_error_is_the_best(priced, priced_run, run, quick, train, monkeypatch):
     monkeypatch.setattr(LocalPool, "width", lambda *_: 1)
     vary = {"lr": [1e-5, 7e-3]}
-    sweep, search = hn.sweep(priced, vary, **quick), hn.search(priced, 4, vary=vary, **quick)
+    sweep, search = hn.sweep(priced, vary, **quick), hn.search(priced, 9, vary=vary, **quick)
     assert sweep.best == {"lr": 7e-3}
     assert search.best_trial()["validation"] == search.study.best_value == search.table()["validation"].min()
     assert search.table()["validation"].nunique() == 2

@@ -170,7 +170,7 @@ class HINormerSettings(LinkSettings):
 
     # Noise that only blurs a class's margin pulls a number towards the mean, and a lone neighbour cannot tell it.
     task_defaults = {
-        "numbers": {"dropout": 0.0, "target_dropout": 0.0, "vote_loss": 0.0, "channel_dropout": 0.5, "feature_bins": 8}
+        "numbers": {"dropout": 0.0, "target_dropout": 0.0, "vote_loss": 0.3, "channel_dropout": 0.5, "feature_bins": 8}
     }
     link_needs = {"neighbour_labels": False}
     link_defaults = {"neighbour_labels": False, "vote_loss": 0.0, "target_dropout": 0.0, "weight_averaging": 0.0}
