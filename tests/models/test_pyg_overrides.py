@@ -11,9 +11,9 @@ from hinormer.nn import pyg_layers
 @pytest.mark.parametrize("model", ["gcn", "gat", "rgcn", "han", "hgt"])
 def test_pyg_still_has_and_calls_each_method_that_we_override(model, small, monkeypatch):
     layer = getattr(pyg_layers, f"{model.upper()}Layer")
-    overrides = {
-        name: own for name, own in vars(layer).items() if isfunction(own) and own.__name__ == name != "__init__"
-    }
+    # Once a layer has been built, PyG adds aliases and generated methods to its class.
+    ours = (own for own in vars(layer).values() if isfunction(own) and own.__module__ == pyg_layers.__name__)
+    overrides = {own.__name__: own for own in ours if own.__name__ != "__init__"}
     called = set()
 
     def watched(name):

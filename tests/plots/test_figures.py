@@ -34,7 +34,10 @@ def every_figure(run, node):
         plots.faithfulness(run.faithfulness(20)),
         *(draw(explanation) for draw in of_node),
         *(draw(found) for draw in (plots.relations, plots.type_weights, plots.attention_by_hop)),
-        *(plots.embedding(points.assign(cluster=points.index % 3), colouring) for colouring in plots.colourings(run.task.columns)),
+        *(
+            plots.embedding(points.assign(cluster=points.index % 3), colouring)
+            for colouring in plots.colourings(run.task.columns)
+        ),
         plots.embedding(run.layout("pca", dimensions=3), marked=[1]),
     ]
 
