@@ -13,7 +13,7 @@ import hinormer as hn
 from hinormer import workspace
 from hinormer.cli.main import main
 from hinormer.data.graph import EdgeType, Graph, NodeType, Target
-from hinormer.experiments.pools.pool import LocalPool
+from hinormer.experiments.pools.local import LocalPool
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -45,6 +45,23 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def small():
     return hn.generate_demo(200, labelled=0.6)
+
+
+@pytest.fixture(scope="session")
+def priced():
+    """Homes whose price follows from their size and their street, which only the neighbours' prices tell."""
+    rng, count = np.random.default_rng(0), 400
+    size, street = rng.normal(size=count), rng.integers(20, size=count)
+    price = 500 + 60 * size + rng.normal(0, 80, 20)[street] + rng.normal(0, 15, count)
+    homes = NodeType("home", range(count), features=size[:, None])
+    lies_in = EdgeType("home", "in", "street", np.stack([np.arange(count), street]))
+    target = Target("home", [], price, False, range(280), range(280, 390), quantity="price")
+    return Graph("homes", [homes, NodeType("street", range(20))], [lies_in], target)
+
+
+@pytest.fixture(scope="session")
+def priced_run(priced, train):
+    return train(priced, epochs=20)
 
 
 @pytest.fixture(scope="session")

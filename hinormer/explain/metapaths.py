@@ -10,10 +10,11 @@ import scipy.sparse as sp
 from hinormer.data.cards import card
 from hinormer.data.graph import Graph
 from hinormer.data.lookup import find_among
-from hinormer.data.metapaths import MetaPath, closed_paths, name_of, parse_metapaths
+from hinormer.data.metapaths import TypeSequence, closed_paths, name_of, parse_metapaths
 from hinormer.data.walks import DEAD_END, Walker
 from hinormer.errors import SettingsError
 from hinormer.explain.results import describe_nodes
+from hinormer.tasks import task_for
 
 _MOST_LISTED = 24
 _SAMPLED_NODES = 200
@@ -30,7 +31,7 @@ def list_metapaths(graph: Graph, node_type: str | None = None, most_steps: int =
     return pd.DataFrame(rows, columns=["meta-path", "instances", "label agreement"]).astype({"label agreement": float})
 
 
-def _shared(paths: list[MetaPath]) -> int:
+def _shared(paths: list[TypeSequence]) -> int:
     """How many types they all begin with."""
     return len(list(takewhile(lambda kinds: len(set(kinds)) == 1, zip(*paths, strict=False))))
 
@@ -40,7 +41,7 @@ class MetaGraph:
     instance of author-paper-term-paper-author & author-paper-venue-paper-author has two papers, a term and a venue.
     """
 
-    def __init__(self, graph: Graph, paths: str | list[MetaPath]) -> None:
+    def __init__(self, graph: Graph, paths: str | list[TypeSequence]) -> None:
         self.graph, self.paths = graph, parse_metapaths(graph, paths) if isinstance(paths, str) else paths
         self.name = " & ".join(name_of(graph, path) for path in self.paths)
         if len({(path[0], path[-1]) for path in self.paths}) > 1:
@@ -65,14 +66,14 @@ class MetaGraph:
 
         return self.graph.memo(f"links {start} {end}", None, block)
 
-    def _pushed(self, amounts: np.ndarray, path: MetaPath) -> np.ndarray:
+    def _pushed(self, amounts: np.ndarray, path: TypeSequence) -> np.ndarray:
         """[first type's nodes, ...] to [last type's nodes, ...]."""
         return reduce(lambda x, step: self._links(*step[::-1]) @ x, pairwise(path), amounts)
 
     def _one_hot(self, kind: int, nodes: np.ndarray) -> np.ndarray:
         return (np.arange(len(self.graph.node_types[kind]))[:, None] == nodes).astype(float)
 
-    def _middle(self, path: MetaPath) -> MetaPath:
+    def _middle(self, path: TypeSequence) -> TypeSequence:
         return path[self._head - 1 : len(path) - self._tail + 1]
 
     def counts(self, starts: np.ndarray) -> np.ndarray:
@@ -114,7 +115,7 @@ class MetaGraph:
             return None
         starts = self._sample(target.train)
         counts = self.counts(starts)[target.train] * (target.train[:, None] != starts)
-        agree, totals = target.labels[target.train] @ target.labels[starts].T, counts.sum(0)
+        agree, totals = self._alike(starts), counts.sum(0)
         return float(((counts * agree).sum(0)[totals > 0] / totals[totals > 0]).mean()) if totals.any() else None
 
     @property
@@ -123,15 +124,19 @@ class MetaGraph:
         target = self.graph.target
         if not len(target.train):
             return None
-        return float((target.labels[target.train] @ target.labels[self._sample(target.train)].T).mean())
+        return float(self._alike(self._sample(target.train)).mean())
+
+    def _alike(self, nodes: np.ndarray) -> np.ndarray:
+        """[training nodes, nodes] booleans."""
+        return task_for(self.graph).label_agreement(self.graph.target, self.graph.target.train, nodes)
 
     def sentences(self) -> list[str]:
         count = f"about {float(f'{self.instances:.2g}'):,.0f}" if len(self.paths) > 1 else f"{self.instances:,.0f}"
         said = [f"{self.name} has {count} instances."]
         if self.label_agreement is not None:
             said.append(
-                f"Training nodes that it joins share a label {self.label_agreement:.0%} of the time, and random ones "
-                f"{self.chance_agreement:.0%}."
+                f"Training nodes that it joins {task_for(self.graph).agree} {self.label_agreement:.0%} of the time, "
+                f"and random ones {self.chance_agreement:.0%}."
             )
         return said
 
@@ -159,7 +164,7 @@ class MetaGraph:
     def _names(self, numbers: "tuple[int, ...] | None") -> str:
         return " → ".join(describe_nodes(self.graph, np.array(numbers, int))["name"])
 
-    def _bridge(self, path: MetaPath, start: int, end: int, rng: np.random.Generator) -> tuple[int, ...] | None:
+    def _bridge(self, path: TypeSequence, start: int, end: int, rng: np.random.Generator) -> tuple[int, ...] | None:
         """The nodes between two others, along one instance of `path` that joins them. None if none does."""
         offsets = self.graph.offsets
         reach = [self._one_hot(path[0], np.array([start - offsets[path[0]]]))[:, 0]]

@@ -14,6 +14,7 @@ from nbclient import NotebookClient
 from playwright.sync_api import expect
 
 import hinormer as hn
+from app.navigation import ASSETS
 from benchmarks.browser import chromium, find_chromium, plot, served_app, settle, shared_app
 
 pytestmark = pytest.mark.browser
@@ -386,6 +387,14 @@ def test_an_uploaded_mapping_keeps_its_split(page):
     page.get_by_role("button", name="Only import").click()
     expect(page).to_have_url(re.compile("dataset=houses"))
     assert hn.load("houses").target.test.tolist() == hn.from_tables(folder / "haus.toml").target.test.tolist()
+
+
+def test_streamlit_still_has_each_element_that_the_style_sheet_names(page):
+    names = set(re.findall(r'data-testid="(\w+)"', (ASSETS / "app.css").read_text()))
+    assert names
+    page.goto("/train")
+    for name in names:
+        expect(page.get_by_test_id(name).first).to_be_attached()
 
 
 def test_the_lesson_trains_its_own_graph_and_each_step_has_a_link(page):

@@ -143,6 +143,10 @@ class HINormerSettings(LinkSettings):
     whole_features: Literal["auto", "always", "never"] = setting(
         "auto", "Inputs", "With `paths`, read the targets' own features unreduced. auto does for an imported table."
     )
+    feature_bins: int = setting(
+        0, "Inputs", "With `paths`, also read each numeric column of the targets as ramps between so many quantiles.",
+        (0, 4, 8, 16, 32), ge=0, le=128,
+    )  # fmt: skip
     neighbour_labels: bool = setting(
         True, "Inputs", "Give each token the training labels around it, never the predicted node's own."
     )
@@ -164,19 +168,22 @@ class HINormerSettings(LinkSettings):
         (0.0, 0.3, 1.0, 3.0, 10.0), ge=0, le=1000,
     )  # fmt: skip
 
+    # Noise that only blurs a class's margin pulls a number towards the mean, and a lone neighbour cannot tell it.
+    task_defaults = {
+        "numbers": {"dropout": 0.0, "target_dropout": 0.0, "vote_loss": 0.3, "channel_dropout": 0.5, "feature_bins": 8}
+    }
+    link_needs = {"neighbour_labels": False}
     link_defaults = {"neighbour_labels": False, "vote_loss": 0.0, "target_dropout": 0.0, "weight_averaging": 0.0}
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         check_heads(self.heads, self.hidden_dim)
-        if self.task and self.neighbour_labels:
-            raise ValueError("links are predicted without labels, so neighbour_labels must be false")
         return self
 
-    def steps_per_epoch(self, nodes: int) -> int:
+    def link_steps(self, nodes: int) -> int:
         # On links, a step changes every node's own vector. More steps on a larger graph would cost its size squared.
-        steps = super().steps_per_epoch(nodes)
-        return min(steps, _MOST_LINK_STEPS) if self.task and self.batch_size == "auto" else steps
+        steps = self.steps_per_epoch(nodes)
+        return min(steps, _MOST_LINK_STEPS) if self.batch_size == "auto" else steps
 
     def epoch_cost(self, graph: "Graph") -> float:
         targets, width, size = len(graph.target.train), self.hidden_dim, self.context_size
