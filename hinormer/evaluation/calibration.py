@@ -26,6 +26,8 @@ _PIECES = 3
 _MOST_STEPS = 100
 # What a training node counts beside a validation node, where it counts at all.
 _TRAINING_WEIGHT = 0.25
+# About how many of a class's training nodes a model explains by chance.
+_OPTIMISM = 10
 # The log-likelihood that validation may lose by that, which chance seldom exceeds.
 _TOLERANCE = 3.0
 
@@ -132,7 +134,7 @@ class _Curves:
         self.pieces = np.stack([*_pieces(logits, self.knots)]) - self.pivots[:, None]
         """[pieces, nodes, classes]."""
         # On its training nodes a model is right more often than elsewhere, and the more so the fewer a class has.
-        self.pieces[:, held_out:] *= 1 + np.maximum(train.sum(0), 1) ** -0.5
+        self.pieces[:, held_out:] *= 1 + _OPTIMISM / (train.sum(0) + _OPTIMISM)
         # Classes of equal size get no curves of their own, so among them the prediction stays the likeliest.
         self.spreads = np.outer([_BIAS_SPREAD, *[_SLOPE_SPREAD] * (1 + _PIECES)], np.abs(self.base_rates))
 
