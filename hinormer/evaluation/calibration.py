@@ -18,7 +18,7 @@ from hinormer.graph.graph import Target
 from hinormer.graph.split import Split
 
 _MOST_VALUES = 400_000
-_LOG_SCALES = (-10, 6)
+_MOST_LOG_SCALE = 8.0
 # The usual sizes of a class's bias and of its log slopes, over the log of how far it is outnumbered.
 _BIAS_SPREAD, _SLOPE_SPREAD = 0.15, 0.07
 _MOST_SLOPE_SPREADS = 20
@@ -97,7 +97,11 @@ def calibrate(
 
     # A rare class has too few validation nodes to fit to. Training nodes help, unless the model has memorised them.
     held_out = np.ones(len(validation))
-    alone, pooled = curves.fit(held_out), curves.fit(np.r_[held_out, np.full(len(training), _TRAINING_WEIGHT)])
+    both = np.r_[held_out, np.full(len(training), _TRAINING_WEIGHT)]
+    # A model parts its training nodes better than others, and the more so the fewer a class has. That would steepen
+    # the curves. Their height is fitted without this allowance, so that a class's probabilities add up to its share.
+    allowance = np.outer(np.arange(len(nodes)) >= len(validation), _OPTIMISM / (train.sum(0) + _OPTIMISM))
+    alone, pooled = curves.fit(held_out), curves.fit(both, slopes_of=curves.fit(both, 1 + allowance))
     agrees = curves.loss(pooled, held_out)[0] < curves.loss(alone, held_out)[0] + _TOLERANCE
     scale, slopes, biases = curves.unpack(pooled if agrees else alone)
     biases -= scale * (slopes * curves.pivots).sum(0)
@@ -113,7 +117,7 @@ def calibrate(
 class _Curves:
     """The likelihood of `labels` given unweighted `logits`, both [nodes, classes], under a `Calibration`'s curves.
 
-    The first `held_out` nodes are validation's, the others training's. `train` has all the training labels.
+    `train` has all the training labels, and `held_out` is the number of validation nodes.
     The parameters are the log scale and then, for each class and in units of the prior's spread: the bias, the log
     slope of the whole curve, and that of each piece.
     """
@@ -133,8 +137,6 @@ class _Curves:
         self.pivots = np.stack([*_pieces(self.base_rates, self.knots)])
         self.pieces = np.stack([*_pieces(logits, self.knots)]) - self.pivots[:, None]
         """[pieces, nodes, classes]."""
-        # On its training nodes a model is right more often than elsewhere, and the more so the fewer a class has.
-        self.pieces[:, held_out:] *= 1 + _OPTIMISM / (train.sum(0) + _OPTIMISM)
         # Classes of equal size get no curves of their own, so among them the prediction stays the likeliest.
         self.spreads = np.outer([_BIAS_SPREAD, *[_SLOPE_SPREAD] * (1 + _PIECES)], np.abs(self.base_rates))
 
@@ -143,25 +145,30 @@ class _Curves:
         own = self.spreads * parameters[1:].reshape(self.spreads.shape)
         return float(np.exp(parameters[0])), np.exp(own[1] + own[2:]), self.base_rates + own[0]
 
-    def loss(self, parameters: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        """Over the first len(`weights`) nodes, with its gradient."""
+    def loss(
+        self, parameters: np.ndarray, weights: np.ndarray, gain: np.ndarray | float = 1
+    ) -> tuple[float, np.ndarray]:
+        """Over the first len(`weights`) nodes, with its gradient. `gain` [nodes, classes] multiplies the slopes."""
         scale, slopes, biases = self.unpack(parameters)
         pieces, targets = self.pieces[:, : len(weights)], self.targets[: len(weights)]
-        fitted = np.einsum("pnc,pc->nc", pieces, scale * slopes) + biases
+        fitted = gain * np.einsum("pnc,pc->nc", pieces, scale * slopes) + biases
         log_chance = _log_probabilities(fitted, self.multilabel)
         each = (1 - targets) * fitted - log_chance if self.multilabel else -targets * log_chance
         error = weights[:, None] * (np.exp(log_chance) - targets)
-        by_slope = np.einsum("pnc,nc->pc", pieces, error) * scale * slopes
+        by_slope = np.einsum("pnc,nc->pc", pieces, gain * error) * scale * slopes
         by_class = self.spreads * np.vstack([error.sum(0), by_slope.sum(0), by_slope])
         # A prior with heavy tails, since logits of length 1 need large corrections.
         tails = 1 + parameters[1:] ** 2 / 2
         gradient = np.r_[by_slope.sum(), by_class.ravel() + parameters[1:] / tails]
         return weights @ each.sum(1) + np.log(tails).sum(), gradient
 
-    def fit(self, weights: np.ndarray) -> np.ndarray:
+    def fit(self, weights: np.ndarray, gain: np.ndarray | float = 1, slopes_of: np.ndarray | None = None) -> np.ndarray:
+        """The likeliest parameters. Given `slopes_of`, only the biases differ from those."""
         from scipy.optimize import minimize
 
-        biases, slopes = self.spreads[0].size, self.spreads[1:].size
-        bounds = [_LOG_SCALES, *[(None, None)] * biases, *[(-_MOST_SLOPE_SPREADS, _MOST_SLOPE_SPREADS)] * slopes]
-        start, options = np.zeros(len(bounds)), {"maxiter": _MOST_STEPS}
-        return minimize(self.loss, start, (weights,), "L-BFGS-B", jac=True, bounds=bounds, options=options).x
+        count = self.spreads.shape[1]
+        start = np.zeros(1 + self.spreads.size) if slopes_of is None else slopes_of
+        reach = np.r_[_MOST_LOG_SCALE, np.full(self.spreads.size, _MOST_SLOPE_SPREADS)] * (slopes_of is None)
+        reach[1 : 1 + count] = np.inf
+        bounds, options = np.c_[start - reach, start + reach], {"maxiter": _MOST_STEPS}
+        return minimize(self.loss, start, (weights, gain), "L-BFGS-B", jac=True, bounds=bounds, options=options).x

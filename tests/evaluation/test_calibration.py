@@ -158,8 +158,8 @@ def test_a_model_that_knows_nothing_shows_the_classes_shares():
 
 
 def test_a_small_flawless_validation_set_does_not_yield_certainty():
-    labels = np.eye(2, dtype=bool)[[0, 1] * 50]
-    target = hn.Target("row", "ab", labels, False, range(10, 100), range(2), range(2, 10))
+    labels = np.eye(2, dtype=bool)[[0, 1] * 500]
+    target = hn.Target("row", "ab", labels, False, range(10, 1000), range(2), range(2, 10))
     assert fitted(labels * 1.0, target).max() == pytest.approx(0.9, abs=0.02)
 
 
