@@ -177,7 +177,7 @@ class Target:
     groups: np.ndarray | None = None
     """[nodes]: in training, no node reads the label of one with the same number."""
     times: np.ndarray | None = None
-    """[nodes]: in training, a node reads only the labels of earlier ones. Equal within a group."""
+    """[nodes]: in training, a node reads only the labels of earlier ones."""
     submission: np.ndarray | None = None
     """The data set's own test nodes, where it withholds labels of theirs. A submission then holds these, not `test`."""
     quantity: str = ""

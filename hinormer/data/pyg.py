@@ -160,6 +160,7 @@ def _target(node_type: str, store: Any) -> Target:
         validation,
         groups,
         times,
+        _array(store["submission"]) if "submission" in store else None,
     )
     target.check_learnable()
     return target

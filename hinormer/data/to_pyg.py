@@ -43,7 +43,7 @@ def to_pyg(graph: Any) -> HeteroData:
         return data
 
     target, store = graph.target, data[graph.target.node_type]
-    _copy(target, PER_TARGET, store)
+    _copy(target, (*PER_TARGET, "submission"), store)
     if target.numeric:
         labelled = np.isin(np.arange(store.num_nodes), target.labelled)
         store.quantity, store.y = target.quantity, torch.tensor(np.where(labelled, target.labels[:, 0], np.nan))

@@ -79,7 +79,12 @@ def in_words(graph: Graph) -> list[str]:
     about = summary(graph)
     nodes, split = (", ".join(f"{count:,} {name}" for name, count in about[key].items()) for key in ("nodes", "split"))
     rows = f" Rows: {split}, {about['unlabelled']:,} to predict." * graph.has_labels
+    withheld = (
+        f"{graph.target.withheld:,} of its test nodes have no label, so its test scores will be a stand-in for the "
+        "benchmark's. A submission holds them all."
+    )
     return [
         f"Nodes: {nodes}. Edges: {graph.edge_count:,}, reverses included.",
         f"{task_for(graph).describe_labels(graph.target)}.{rows}",
+        *[withheld] * bool(graph.target.withheld),
     ]

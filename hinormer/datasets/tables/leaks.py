@@ -48,6 +48,19 @@ def _reached(joined: Joined, kind: str, rows: np.ndarray) -> Iterator[tuple[Step
                     yield step, queue[-1][1]
 
 
+def _valued_edges(joined: Joined, kind: str, rows: np.ndarray) -> Iterator[tuple[Rows, sp.csr_array]]:
+    """Each list of edges that has values, with [rows, its rows]: the edges that each row meets on its way out."""
+    near, own = joined.depths(kind), sp.eye_array(len(joined.nodes[kind]), dtype=bool, format="csr")[rows]
+    for here, reach in [(kind, own), *((step.types[1], reach) for step, reach in _reached(joined, kind, rows))]:
+        for step in joined.steps:
+            links, onward = step.join.links, step.types[0] == here and near[step.types[1]] >= near[here]
+            if onward and links.sources is not None and links.mapping.named("number"):
+                ends = step.nodes[0], step.join.rows()
+                met = sp.csr_array((np.ones(len(ends[0]), bool), ends), shape=(reach.shape[1], len(links.table)))
+                if np.diff(met.indptr)[reach.indices].sum() <= _MOST_PAIRS and (found := reach @ met).nnz:
+                    yield Rows(links.relation, links.table, links.mapping), found
+
+
 def label_copies(joined: Joined, target: Target) -> Iterator[tuple[Table, str]]:
     """The columns that say the label again in other words, as an account's open or closed says churn.
 
@@ -91,6 +104,8 @@ def label_copies(joined: Joined, target: Target) -> Iterator[tuple[Table, str]]:
             onward = [key.columns[0] for key in linked.mapping.foreign_keys if near.get(key.to, 0) > near[linked.type]]
             onward = [name for name in linked.mapping.named("link") if name in onward]
             yield from copies_in(linked, reach, [*linked.mapping.named(*FEATURE_ROLES), *onward])
+    for edges, reach in _valued_edges(joined, target.node_type, rows):
+        yield from copies_in(edges, reach, edges.mapping.named("number"))
 
 
 def _same_order(numbers: np.ndarray, labels: np.ndarray) -> bool:
@@ -191,6 +206,13 @@ def _inputs(
             means = row_means(reach[some]) @ features
             for what, block, numeric in columns(step.types[1], means):
                 yield what, rows[some], fit, block, numeric
+    for linked, reach in _valued_edges(joined, own.name, rows):
+        some = np.diff(reach.indptr) > 0
+        for name in linked.mapping.named("number"):
+            numbers = linked.reader().numbers(name)
+            means = row_means(reach[some]) @ np.c_[np.nan_to_num(numbers), np.isnan(numbers)]
+            what = f"The column {linked.table.quote(name)} of {linked.table.title}"
+            yield what, rows[some], np.arange(some.sum()) % 2 == 0, sp.csr_array(means), True
 
 
 def _by_ranges(inputs: sp.csr_array, labels: np.ndarray, others: sp.csr_array) -> np.ndarray:

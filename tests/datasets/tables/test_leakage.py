@@ -131,6 +131,22 @@ def test_a_copy_of_the_label_is_found_in_any_linked_table(built, shop, table, fo
     assert line.startswith(f"The column 'copy' of {table} alone predicts")
 
 
+@pytest.mark.parametrize("form", ["number", "filled"])
+def test_a_copy_of_the_label_is_found_on_edges(built, shop, form):
+    rng = np.random.default_rng(0)
+    ratings = pd.DataFrame({"customer_id": rng.integers(80, size=600), "film_id": rng.integers(50, size=600)})
+    left = (shop["customers"]["churn"][ratings["customer_id"]] == "yes").to_numpy()
+    ratings["stars"] = rng.integers(1, 6, 600)
+    ratings["copy"] = left * 1 if form == "number" else np.where(left, rng.random(600), np.nan)
+    films = pd.DataFrame({"film_id": range(50), "minutes": rng.random(50)})
+    tables = {"customers": shop["customers"], "films": films, "ratings": ratings}
+    proposed = built(tables, "churn")
+    assert "Table ratings: 'copy' is left out (a copy of the label)." in proposed.notices
+    assert {edges.value_names for edges in proposed.graph.edge_types} == {("stars",)}
+    (line,) = built(tables, "churn", roles={"copy": "number"}).leakage
+    assert line.startswith("The column 'copy' of ratings alone predicts")
+
+
 def test_a_copy_beside_the_label_under_a_like_name(built, films):
     made = built(films.assign(genre_id=films["genre"].factorize()[0]))
     assert "Table table: 'genre_id' is left out (a copy of the label)." in made.notices
