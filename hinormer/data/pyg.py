@@ -87,6 +87,11 @@ def _holds_quantities(store: Any, y: np.ndarray) -> bool:
     if "classes" in store or y.shape[1:] not in ((), (1,)):
         return False
     values = np.unique(y[~np.isnan(y)]) if y.dtype.kind == "f" else y[:0]
+    if "quantity" not in store and len(values) == 2 and values[0] > 0 and np.isclose(values.sum(), 1):
+        raise DataError(
+            f"`y` holds only {values[0]:g} and {values[1]:g}, which look like smoothed labels. Give class numbers, as "
+            "`y > 0.5` does, or set `quantity` to predict a number."
+        )
     return "quantity" in store or len(values) > MOST_NUMBERED_CLASSES or bool((values != values.round()).any())
 
 

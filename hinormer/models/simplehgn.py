@@ -95,4 +95,5 @@ class SimpleHGN(AttendingModel):
 
     def classify(self, h: Tensor) -> Tensor:
         logits = super().classify(h)
-        return F.normalize(logits, dim=1) if self.settings.l2_norm else logits
+        # One number would become ±1.
+        return F.normalize(logits, dim=1) if self.settings.l2_norm and logits.shape[1] > 1 else logits

@@ -27,6 +27,7 @@ _BY_DATASET: dict[str, dict[str, Any]] = {
 class TransformerSettings(HINormerSettings):
     defaults = VANILLA | {"temperature": 1.0, "target_dropout": 0.0, "context_fanout": None}
     link_defaults = VANILLA
+    task_defaults = {"numbers": {"dropout": 0.0}}
     unused = (
         "beta", "relation_hops", "relation_residual", "structure_hops", "feature_dim", "whole_features",
         "feature_bins", "label_hops", "path_budget", "channel_dropout",

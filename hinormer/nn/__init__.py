@@ -8,5 +8,6 @@ if TYPE_CHECKING:
     from hinormer.nn.config import Config
     from hinormer.nn.hinormer import HeteroLayer, HINormer, Scores
     from hinormer.nn.hook_points import ActivationCache, HookPoint, hooks
+    from hinormer.nn.linearise import linearised
 else:
     __getattr__, __dir__ = lazy_names(__name__)

@@ -225,8 +225,13 @@ class HeteroLayer(nn.Module):
         self.hook_feature, self.hook_relation, self.hook_weight = HookPoint(), HookPoint(), HookPoint()
         self.hook_heads, self.hook_update, self.hook_output = HookPoint(), HookPoint(), HookPoint()
 
-    def forward(self, h: Tensor, r: Tensor, key_padding_mask: Tensor, only_target: bool = False) -> Tensor:
-        """From `h` [B, S, D], `r` [B, S, T] and the mask [B, S]: the new tokens [B, S or 1, D]."""
+    def forward(
+        self, h: Tensor, r: Tensor, key_padding_mask: Tensor, only_target: bool = False, bias: Tensor | None = None
+    ) -> Tensor:
+        """From `h` [B, S, D], `r` [B, S, T] and the mask [B, S]: the new tokens [B, S or 1, D].
+
+        `bias` [B, S, H] is a further term of the relation bias, for how each token was reached.
+        """
         config = self.config
         beta, temperature = self.hook_beta(config.beta), self.hook_temperature(config.temperature)
         queries, r_queries = (h[:, :1], r[:, :1]) if only_target else (h, r)
@@ -236,6 +241,8 @@ class HeteroLayer(nn.Module):
             relation = own @ by_head(self.relation_key(r), config.heads).mT
         else:
             relation = feature.new_zeros(1, 1, queries.shape[1], 1)
+        if bias is not None:
+            relation = relation + bias.mT[:, :, None] * (beta / temperature)
         scores = self.hook_feature(feature / temperature).masked_fill(key_padding_mask[:, None, None], -torch.inf)
         weight = self.hook_weight((scores + self.hook_relation(relation)).softmax(-1))
         heads = self.hook_heads(dropout(weight, config.dropout, self.training) @ values)

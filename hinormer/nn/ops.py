@@ -24,8 +24,9 @@ class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if not (_HAS_AVX512 and _eager_cpu(input) and input.numel() * self.out_features >= _LARGE_PRODUCT):
             return super().forward(input)
-        image = input.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
-        output = F.conv2d(image, self.weight[:, :, None, None], self.bias)
+        image = input.reshape(1, 1, -1, self.in_features).permute(0, 3, 1, 2)
+        # Dilating a kernel of one pixel changes nothing, but without it PyTorch skips oneDNN on a single thread.
+        output = F.conv2d(image, self.weight[:, :, None, None], self.bias, dilation=2)
         return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
 
 

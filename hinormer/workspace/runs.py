@@ -56,7 +56,7 @@ class RunFolder(JobFolder):
     def history(self) -> list[Epoch]:
         rows = files.read_json(self.history_file) if self.history_file.exists() else []
         with files.reading(self.history_file):
-            return [Epoch(int(row.pop("epoch")), *map(float, row.values())) for row in rows]
+            return [Epoch(int(row["epoch"]), *map(float, [*row.values()][1:])) for row in rows]
 
     def set_history(self, history: Sequence[Epoch], columns: Sequence[str]) -> None:
         """`columns` names `Epoch`'s fields, in their order."""

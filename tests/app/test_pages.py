@@ -74,6 +74,9 @@ def test_every_page_draws_a_number(priced, priced_run, train, quick):
         assert "80% interval" in words(visit("attention", {"view": view}, run=priced_run.id, node="300"))
     for colour in ("prediction", "error", "split", "type", "cluster"):
         assert visit("embeddings", {"colour by label": colour}, run=priced_run.id).get("plotly_chart")
+    replays.request(priced_run.folder)
+    while replays.serve_one():
+        pass
     for step in range(1, 10):
         assert visit("learn", run=priced_run.id, step=str(step)).get("plotly_chart")
     assert "95% interval" in words(visit("compare", runs=f"{priced_run.id},{other.id}"))

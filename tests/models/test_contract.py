@@ -47,7 +47,7 @@ def test_it_is_repeatable_resumable_and_never_reads_a_test_label(model, small):
 
 def test_it_predicts_a_number_without_reading_a_test_label(model, priced):
     learns_labels = not find_method(model).self_supervised
-    if model == "dhne":  # it needs three node types
+    if model in ("dhne", "hebe", "gatne"):  # they need three node types, or two edge types
         priced = replace(priced, **{
             "node_types": [*priced.node_types, hn.NodeType("town", range(1))],
             "edge_types": [*priced.edge_types, hn.EdgeType("home", "of", "town", np.c_[:400, [0] * 400].T)],

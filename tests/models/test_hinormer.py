@@ -10,6 +10,7 @@ from hinormer.errors import DeviceError
 from hinormer.loader.contexts import PADDING
 from hinormer.models.base import infer
 from hinormer.models.hinormer import memory
+from hinormer.models.hinormer.method import HINormerModel
 from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.training import device
 from hinormer.training.pipeline import build_model
@@ -161,4 +162,4 @@ def test_a_run_that_cannot_fit_is_refused_before_it_starts(home, small, train, m
 def test_true_gatv2_at_context_200_works_on_a_few_targets_at_a_time():
     settings = HINormerSettings.resolve("paper", "demo", {"attention": "gatv2", "context_size": 200})
     assert memory.chunk_size(settings, on_cpu=True) == 1
-    assert sum(memory.estimate(hn.load("demo"), settings).values()) < 2 << 30
+    assert sum(HINormerModel.memory_needs(hn.load("demo"), settings).values()) < 2 << 30

@@ -6,6 +6,7 @@ import pytest
 from hinormer import plots
 from hinormer.explain import overview
 from hinormer.plots.style import type_colours
+from hinormer.tasks import task_for
 
 
 def every_figure(run, node):
@@ -27,7 +28,7 @@ def every_figure(run, node):
     return [
         plots.schema(overview.node_counts(graph), overview.edge_counts(graph), graph.target.node_type),
         plots.degrees(overview.degree_distribution(graph)),
-        plots.classes(overview.class_counts(graph)),
+        plots.classes(task_for(graph).label_view(graph.target).table),
         plots.loss_curves(run.history()),
         plots.f1_curves(run.history()),
         plots.confusion(run.confusion()),

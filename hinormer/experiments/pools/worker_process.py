@@ -71,7 +71,11 @@ class WorkerProcess:
         return not (sent := self._submit(int)).done() or sent.exception() is None
 
     def close(self) -> None:
+        calls = self._executor._call_queue
         self._executor.shutdown(kill_workers=True)
+        # loky leaves this thread to free the semaphores. Cut off by the program's end, it has them reported as leaked.
+        if calls and calls._thread:
+            calls._thread.join(5)
 
     def _submit(self, job: Callable[..., Any], *arguments: Any) -> Future[Any]:
         try:

@@ -37,6 +37,8 @@ class NetworkSettings(Settings):
     )
 
     defaults = {"epochs": 80, "lr": 1e-2, "batch_size": None}
+    # Noise that only blurs a class's margin pulls a number towards the mean.
+    task_defaults = {"numbers": {"dropout": 0.1}}
     by_dataset: ClassVar[dict[str, dict[str, Any]]] = {}
     """Where validation on a benchmark chose other values for `default`."""
     paper: ClassVar[dict[str, Any]] = {}
