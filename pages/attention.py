@@ -6,7 +6,6 @@ from app.views import baseline_panels
 from app.views.attention_tabs import TABS
 from app.views.what_if_form import what_if_form
 from hinormer import plots
-from hinormer.explain import what_remains
 
 st.title("Attention", anchor=False)
 if run := pickers.trained_run("This page shows why a trained model predicts what it does for one node."):
@@ -26,7 +25,7 @@ if run := pickers.trained_run("This page shows why a trained model predicts what
     with st.container():
         if changes:
             change = stored.task.change_in_words(stored.logits, explanation.logits, stored.focus)
-            text.notice(f"What if: {change} {what_remains(explanation)}")
+            text.notice(f"What if: {change}")
 
     if run.reads_contexts:
         for tab, draw in zip(st.tabs(list(TABS), key="view", on_change="rerun"), TABS.values(), strict=True):

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from hinormer.experiments.run import Run
     from hinormer.explain.new_rows import NewRows
 
+_MOST_REASONS = 12
+
 New = Annotated[
     list[str] | None,
     typer.Option(
@@ -60,11 +62,23 @@ def explain(
     node: Annotated[str, typer.Argument(help="An id or a name.")],
     beta: Annotated[float | None, typer.Option(help="What if the relation bias had this weight?")] = None,
     temperature: Annotated[float | None, typer.Option(help="What if the scores were divided by this?")] = None,
+    without_node: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE:NODE", help="What if it were deleted from the graph?")
+    ] = None,
+    without_link: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE:NODE", help="What if the link to it were deleted?")
+    ] = None,
+    value: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="What if the column had this value?")
+    ] = None,
+    counterfactual: Annotated[
+        bool, typer.Option("--counterfactual", help="Also find a small change that alters the prediction.")
+    ] = False,
     without_token: Annotated[
-        list[int] | None, typer.Option(metavar="POSITION", help="What if it were not there?")
+        list[int] | None, typer.Option(metavar="POSITION", help="What if attention could not read it?")
     ] = None,
     without_type: Annotated[
-        list[str] | None, typer.Option(metavar="TYPE", help="What if its tokens were not there?")
+        list[str] | None, typer.Option(metavar="TYPE", help="What if attention could not read its tokens?")
     ] = None,
     without_head: Annotated[
         list[str] | None, typer.Option(metavar="LAYER,HEAD", help="What if it were off? From 0.")
@@ -79,21 +93,35 @@ def explain(
     json: Json = False,
 ) -> None:
     """Explain one prediction."""
+    from hinormer.explain.sentences import counterfactual_in_words, largest
+
     explanation: Any = _subject(run_id, new, decimal, dates).explain(
         node,
         **({} if link is None or new else {"link": link}),
         beta=beta,
         temperature=temperature,
+        without_nodes=[
+            _pair(text, ":", "--without-node takes TYPE:NODE, such as venue:KDD") for text in without_node or ()
+        ],
+        without_links=[
+            _pair(text, ":", "--without-link takes TYPE:NODE, such as paper:42") for text in without_link or ()
+        ],
+        values=dict(_pair(text, "=", "--value takes COLUMN=VALUE, such as age=40") for text in value or ()),
         without_tokens=without_token or (),
         without_types=without_type or (),
         without_heads=[_layer_and_head(text) for text in without_head or ()],
     )
-    if inputs:
-        _ = explanation.results.hinormer  # a baseline has no input channels, and this says so
+    if inputs or counterfactual:
+        _ = explanation.results.hinormer  # a baseline has neither, and this says so
+    other = explanation.counterfactual() if counterfactual else None
     if json:
-        print_json(explanation.to_json() | ({"inputs": records(explanation.channels)} if inputs else {}))
+        more: dict[str, Any] = {"inputs": records(explanation.channels)} if inputs else {}
+        if counterfactual:
+            more["counterfactual"] = other and {"prediction": other.prediction, **other.changes.on_data}
+        print_json(explanation.to_json() | more)
         return
-    say("\n".join(explanation.sentences()) + "\n")
+    said = [*explanation.sentences(), *([counterfactual_in_words(explanation, other)] if counterfactual else [])]
+    say("\n".join(said) + "\n")
     print_frame(explanation.probabilities.drop(columns="stored"))
     if not hasattr(explanation, "ranking"):
         tokens = explanation.tokens[["id", "name", "type", "hop", "attention"]]
@@ -101,9 +129,45 @@ def explain(
         if len(explanation.paths):
             print_frame(explanation.paths)
         return
-    print_frame(explanation.ranking.reset_index().drop(columns="rollout"))
+    now, task = explanation.refocused, explanation.task
+    say(f"The {now.axis_title}, from {task.margin_text(now.baseline)} to {task.margin_text(now.margin)}:")
+    print_frame(largest(now.reasons, _MOST_REASONS).drop(columns="kind"))
+    tokens = explanation.tokens[~explanation.removed].nlargest(_MOST_REASONS, "attention").reset_index(names="position")
+    print_frame(tokens[["position", "name", "type", "kind", "hop", "attention"]])
     if inputs:
         print_frame(explanation.channels)
+
+
+def _pair(text: str, mark: str, usage: str) -> tuple[str, str]:
+    if mark not in text:
+        raise SettingsError(f"{usage}, not '{text}'.")
+    first, _, second = text.partition(mark)
+    return first.strip(), second.strip()
+
+
+def importance(
+    run_id: RunId,
+    by: Annotated[str, typer.Option(help="column, metapath or type.")] = "column",
+    json: Json = False,
+) -> None:
+    """Show what matters to a run's predictions as a whole."""
+    _table(_open(run_id).importance(by), json, 30)
+
+
+def errors(
+    run_id: RunId,
+    by: Annotated[str, typer.Option(help="label, degree, or the name of a column.")] = "label",
+    json: Json = False,
+) -> None:
+    """Show where a run errs on its test set."""
+    _table(_open(run_id).errors(by), json)
+
+
+def _table(table: Any, json: bool, most: int | None = None) -> None:
+    if json:
+        print_json(records(table))
+    else:
+        print_frame(table[:most])
 
 
 def _layer_and_head(text: str) -> tuple[int, int]:
@@ -126,23 +190,33 @@ def relations(
     """Show relation bias and attention by pair of types."""
     found = _open(run_id).relations()
     tables = {value: found.matrix(value, layer, head, of_class) for value in ("bias", "attention")}
-    tables["type_weights"] = found.type_weights
+    tables |= {"type_weights": found.type_weights, "routes": found.routes("bias", layer, of_class)}
     if json:
-        extras = {"by_hop": records(found.by_hop), "spread": found.spread, "notes": found.notes, "nodes": found.nodes}
+        extras = {
+            "by_hop": records(found.by_hop),
+            "spread": found.spread,
+            "notes": found.notes,
+            "nodes": found.nodes,
+            "worth": found.worth,
+        }
         print_json({name: records(table, "index") for name, table in tables.items()} | extras)
         return
     for name, table in tables.items():
         print_frame(table.reset_index(names=name.replace("_", " ").upper(), allow_duplicates=True))
-    say("\n".join([f"Rows attend to columns. From the contexts of {found.nodes:,} nodes.", *found.notes]))
+    say(
+        "\n".join(
+            [
+                f"Rows attend to columns. From the contexts of {found.nodes:,} nodes.",
+                found.worth["sentence"],
+                *found.notes,
+            ]
+        )
+    )
 
 
 def faithfulness(run_id: RunId, json: Json = False) -> None:
     """Score a run as tokens are removed by effect, by attention and at random."""
-    table = _open(run_id).faithfulness()
-    if json:
-        print_json(records(table))
-    else:
-        print_frame(table)
+    _table(_open(run_id).faithfulness(), json)
 
 
 def embed(

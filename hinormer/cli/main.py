@@ -32,6 +32,8 @@ for command in (
     inspecting.predict,
     inspecting.explain,
     inspecting.relations,
+    inspecting.importance,
+    inspecting.errors,
     inspecting.faithfulness,
     inspecting.embed,
     graphs.cluster,

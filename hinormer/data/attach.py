@@ -222,7 +222,10 @@ def attach(
     )
     if old_target.times is not None:
         target = replace(target, times=np.r_[old_target.times, np.full(len(added[graph.target_type]), np.inf)])
-    origin = {"own_ids": {str(index): text for index, text in enumerate(own_ids, counts[graph.target_type])}}
+    origin = {
+        **(graph.origin or {}),
+        "own_ids": {str(index): text for index, text in enumerate(own_ids, counts[graph.target_type])},
+    }
     attached = Attached(graph.name, node_types, graph.edge_types, target, origin=origin, originals=originals)
     attached.memo("relations", None, lambda: [extended(relation) for relation in relations])
     return attached, {kind: own - count for kind, own, count in zip(graph.type_names, added, counts, strict=True)}

@@ -10,6 +10,8 @@ from hinormer.data.graph import EdgeType
 from hinormer.errors import DataError
 
 _SHIFT = 32
+SUMMARIES = 5
+"""The columns that `PairValues.summary` gives for each column of values."""
 
 
 def _keys(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -65,14 +67,22 @@ class PairValues:
         places = np.searchsorted(self.keys, keys := _keys(starts, ends)).clip(max=len(self.keys) - 1)
         return np.c_[self.means[places], np.log1p(self.counts[places])] * (self.keys[places] == keys)[:, None]
 
+    def among(self, starts: np.ndarray, links: sp.csr_array) -> "PairValues":
+        """Only the pairs that `links` [starts, end nodes] holds, with the starts numbered from 0."""
+        rows, ends = links.nonzero()
+        places = np.searchsorted(self.keys, _keys(starts[rows], ends))
+        return replace(self, keys=_keys(rows, ends), means=self.means[places], counts=self.counts[places])
+
     def summary(self, count: int) -> list[np.ndarray]:
         """Columns, each [start nodes]: the mean, spread, least, most and log count of every value on a node's edges."""
+        table = np.zeros((count, SUMMARIES * len(self.names)), np.float32)
+        if not len(self.keys):
+            return list(table.T)
         nodes, firsts = np.unique(self.keys >> _SHIFT, return_index=True)
         total, first, second = (np.add.reduceat(self.counts * self.means**power, firsts) for power in range(3))
         mean, given = first / total.clip(1), np.where(self.counts > 0, self.means, np.nan)
         spread = np.sqrt((second / total.clip(1) - mean**2).clip(0))
         ends = (np.nan_to_num(extreme.reduceat(given, firsts)) for extreme in (np.fmin, np.fmax))
-        table = np.zeros((count, 5 * len(self.names)), np.float32)
         table[nodes] = np.hstack([mean, spread, *ends, np.log1p(total)])
         return list(table.T)
 

@@ -32,7 +32,8 @@ class Relation:
     mean: sp.csr_array
     """[start nodes, end nodes]: each row averages that node's neighbours."""
     values: PairValues | None = None
-    is_weighted: bool = False
+    plain: "Relation | None" = None
+    """Of a step that is weighted by values on its edges: the same step without them."""
 
     @cached_property
     def weighted(self) -> list["Relation"]:
@@ -40,7 +41,7 @@ class Relation:
         if self.values is None:
             return []
         return [
-            replace(self, arrow=f"{self.arrow}[{name}]", mean=self.values.weights(column, self.mean), is_weighted=True)
+            replace(self, arrow=f"{self.arrow}[{name}]", mean=self.values.weights(column, self.mean), plain=self)
             for column, name in enumerate(self.values.names[:_MOST_WEIGHTS])
         ]
 
@@ -56,7 +57,12 @@ class Metapath:
 
     @property
     def is_weighted(self) -> bool:
-        return any(step.is_weighted for step in self.steps)
+        return any(step.plain for step in self.steps)
+
+    @property
+    def shortened(self) -> "Metapath":
+        """Without its last step."""
+        return Metapath(self.start, self.steps[:-1])
 
     def weighted(self) -> Iterator["Metapath"]:
         """The same path for each column of values on its edges: over the items that a user rated highly, say."""

@@ -21,7 +21,7 @@ from hinormer.workspace.imports import find_import, list_imports
 NAMES = ("demo", *BENCHMARKS)
 
 # Raise this when a benchmark's files would be read into a different graph. Older runs keep the graph they had.
-_BUILD = 1
+_BUILD = 2
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from hinormer.data.graph import Graph
 
@@ -16,7 +17,7 @@ def with_titles_and_terms(graph: Graph, files: Mapping[str, Path]) -> Graph:
     papers = np.unique(written[np.isin(written[:, 1], list(_by_id(files["author_label.txt"]))), 0])
     titles, words = _by_id(files["paper.txt"]), _by_id(files["term.txt"])
 
-    # HGB merged word forms, so a term takes the raw word whose papers overlap most with its own (Jaccard).
+    # HGB merged word forms, so terms and raw words are paired, one to one, by how far their papers overlap (Jaccard).
     used = np.loadtxt(files["paper_term.txt"], np.int64)
     used = used[np.isin(used[:, 0], papers)]
     raw = sp.csr_array((np.ones(len(used)), (np.searchsorted(papers, used[:, 0]), used[:, 1])))
@@ -24,10 +25,11 @@ def with_titles_and_terms(graph: Graph, files: Mapping[str, Path]) -> Graph:
     merged = sp.csr_array((np.ones(pairs.shape[1]), tuple(pairs)))
     overlap = (merged @ raw).tocoo()
     overlap.data /= merged.sum(1)[overlap.row] + raw.sum(0)[overlap.col] - overlap.data
+    matched = min_weight_full_bipartite_matching(overlap.tocsr(), maximize=True)[1]
 
     names = {
         "paper": [titles[paper].removesuffix(".") for paper in papers.tolist()],
-        "term": [words[word] for word in overlap.argmax(1).tolist()],
+        "term": [words[word] for word in matched.tolist()],
     }
     return replace(graph, node_types=[replace(n, names=names.get(n.name, n.names)) for n in graph.node_types])
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from nbformat import v4
 
-from hinormer.experiments.recipe import arguments, data_of
+from hinormer.experiments.recipe import arguments, data_of, overrides_of
 from hinormer.tasks import task_of
 from hinormer.workspace.experiments import Plan
 from hinormer.workspace.records import Spec, threads_in
@@ -34,7 +34,7 @@ def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable
         else "import hinormer as hn"
     )
     score = f" It scored {spec.test_name} {task_of(spec).headline(metrics['test'])}." if metrics else ""
-    asked = arguments(spec.model, spec.preset, spec.overrides, spec.seed, "cpu" if threads else "auto")
+    asked = arguments(spec.model, spec.preset, overrides_of(spec), spec.seed, "cpu" if threads else "auto")
     cells = [
         ("markdown", f"# Repeat run {run_id}\n\nThis trains it again, with the same data, settings and seed.{score}"),
         ("code", f"{setup}\n\n{_loading(spec)}\ngraph"),
@@ -47,6 +47,7 @@ def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable
         cells += [
             ("markdown", "## Why does it predict what it does?"),
             ("code", 'explanation = run.explain(run.pick("at random")["id"].iloc[0])\nexplanation'),
+            ("code", "hn.plots.waterfall(explanation)"),
             ("code", "hn.plots.attention(explanation)"),
         ]
     return _notebook(cells)

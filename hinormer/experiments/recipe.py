@@ -1,10 +1,13 @@
 """A run as a command and as Python, to copy."""
 
 import shlex
+from contextlib import suppress
 from typing import Any
 
 from hinormer.config import as_typed
 from hinormer.datasets.catalog import pinned
+from hinormer.errors import HinormerError
+from hinormer.training.catalog import find_method
 from hinormer.workspace.records import Spec
 
 
@@ -28,9 +31,18 @@ def data_of(spec: Spec) -> str:
     return pinned(spec.source or spec.dataset, spec.data_hash)
 
 
+def overrides_of(spec: Spec) -> dict[str, Any]:
+    """Its own, and whatever the preset has changed since."""
+    with suppress(HinormerError):  # a user's model may not be registered here
+        settings = find_method(spec.model).settings(**spec.settings)
+        changed = settings.changes_from(spec.preset, spec.dataset, spec.task)
+        return spec.overrides | {key: value for key, value in changed.items() if key not in spec.overrides}
+    return spec.overrides
+
+
 def repeating(spec: Spec) -> str:
     """The command that trains it again."""
-    return as_command(data_of(spec), spec.model, spec.preset, spec.overrides, spec.seed, spec.device)
+    return as_command(data_of(spec), spec.model, spec.preset, overrides_of(spec), spec.seed, spec.device)
 
 
 def arguments(model: str, preset: str, overrides: dict[str, Any], seed: int, device: str) -> str:

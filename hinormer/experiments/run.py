@@ -231,7 +231,7 @@ class Run:
         from hinormer.explain.what_if import WhatIf
 
         changes = WhatIf(**what_if)
-        if self.reads_contexts or changes != WhatIf():
+        if self.reads_contexts or changes:
             return Explanation(self.results, index, changes)
         return NetworkExplanation(self.results, index)
 
@@ -270,6 +270,18 @@ class Run:
         from hinormer.explain.relations import relations
 
         return relations(self.results)
+
+    def importance(self, by: str = "column", most_nodes: int = 100) -> "pd.DataFrame":
+        """Each `column`, `metapath` or `type`, by the mean size of its contribution over a sample of test nodes."""
+        from hinormer.explain.importance import importance
+
+        return importance(self.results, by, most_nodes)
+
+    def errors(self, by: str = "label") -> "pd.DataFrame":
+        """The test score among the nodes of each `label`, `degree`, or value of one of their columns."""
+        from hinormer.explain.errors import errors
+
+        return errors(self.results, by)
 
     def faithfulness(self, most_nodes: int = 500) -> "pd.DataFrame":
         """Scores as tokens are removed by effect, by attention and at random."""

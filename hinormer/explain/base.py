@@ -20,8 +20,11 @@ class BaseExplanation:
     def __init__(self, results: Results, index: int) -> None:
         self.results, self.index, self.graph = results, index, results.graph
         self.task = results.task
-        self.node = results.table(np.array([index])).iloc[0]
+
+    @cached_property
+    def node(self) -> pd.Series:
         """The stored row: id, name, split, label, prediction, and what the task adds."""
+        return self.results.table(np.array([self.index])).iloc[0]
 
     @cached_property
     def focus(self) -> np.ndarray:

@@ -26,30 +26,24 @@ def affordable_sample(
     return np.sort(np.random.default_rng(0).permutation(nodes)[:count])
 
 
-def activations(model: ContextModel, nodes: np.ndarray, all_rows: bool) -> Iterator[tuple[np.ndarray, ActivationCache]]:
+def activations(
+    model: ContextModel, nodes: np.ndarray, all_rows: bool
+) -> Iterator[tuple[ContextBatch, ActivationCache]]:
     """Chunks of `nodes`, each with the record of its forward pass."""
     for batch in model.batches(nodes):
         for chunk, tokens in model.chunks(batch, all_rows):
             with ActivationCache.of(model.network) as cache:
                 model.read(chunk, tokens, all_rows)
-            yield chunk.input_id.numpy(), cache
-
-
-def alone(batch: ContextBatch, row: int) -> ContextBatch:
-    """One target of a batch, without its padding."""
-    one, count = batch.select(slice(row, row + 1)), int((~batch.key_padding_mask[row]).sum())
-    edge_attr = None if one.edge_attr is None else one.edge_attr[:, :count]
-    return replace(
-        one, context=one.context[:, :count], key_padding_mask=one.key_padding_mask[:, :count], edge_attr=edge_attr
-    )
+            yield chunk, cache
 
 
 def logits_without(model: ContextModel, batch: ContextBatch, tokens: Encoded, removals: np.ndarray) -> np.ndarray:
-    """[variants, classes] for a batch of one target, under [variants, tokens] removals."""
+    """[variants, classes] for a batch of one target, under [variants, tokens + summaries] masks."""
     logits = []
     for mask in torch.from_numpy(removals).split(memory.chunk_size(model.settings, on_cpu=True)):
         copies = Encoded(*(x.expand(len(mask), -1, -1) for x in tokens))
-        logits.append(model.read(replace(batch, key_padding_mask=mask), copies))
+        summaries = None if batch.summaries is None else batch.summaries.expand(len(mask), -1, -1)
+        logits.append(model.read(replace(batch, key_padding_mask=mask, summaries=summaries), copies))
     return torch.cat(logits).numpy()
 
 

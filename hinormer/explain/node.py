@@ -1,8 +1,9 @@
-"""One prediction, explained: attention and its two terms, and the effect of each token and each input."""
+"""One prediction, explained: its reasons, its attention, and what it would be if things were otherwise."""
 
+import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,16 @@ from hinormer.data.cards import card
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain import sentences
 from hinormer.explain.base import BaseExplanation
-from hinormer.explain.contexts import alone, logits_without, rollout
+from hinormer.explain.contexts import logits_without, rollout
+from hinormer.explain.counterfactual import MOST_CHANGES, counterfactual
+from hinormer.explain.gradients import gradients
 from hinormer.explain.inputs import channel_names, without_channels
-from hinormer.explain.results import Results, describe_nodes
+from hinormer.explain.ledger import Ledger
+from hinormer.explain.reasons import behind, reasons_in, reasons_table
+from hinormer.explain.results import Results
+from hinormer.explain.scene import SUMMARY, Scene
 from hinormer.explain.what_if import WhatIf
-from hinormer.loader.batch import ContextBatch, Nodes
+from hinormer.loader.batch import ContextBatch
 from hinormer.loader.metapath_features import feature_channel
 from hinormer.nn import ActivationCache, hooks
 from hinormer.nn.hinormer import Encoded
@@ -25,57 +31,148 @@ TERMS = ("weight", "feature", "relation")
 
 
 class Explanation(BaseExplanation):
-    """Layers, heads and token positions count from 0, and the target is token 0. Padding is left out."""
+    """Layers, heads and token positions count from 0, and the target is token 0. Padding is left out.
+
+    Under a what-if, the margin and the reasons are still about the stored prediction. `refocused` is about the new one.
+    """
 
     def __init__(
         self, results: Results, index: int, what_if: WhatIf | None = None, base: "Explanation | None" = None
     ) -> None:
         super().__init__(results, index)
         self.changes, self.model = what_if or WhatIf(), results.hinormer
-        self._batch: ContextBatch = base._batch if base else alone(self.model.batch(np.array([index])).gathered(), 0)
-        self._tokens: Encoded = base._tokens if base else self._encode(self._batch.nodes)
-        self.numbers = self._batch.nodes.n_id[self._batch.context[0]].numpy()
+        edits = self.changes.edits(self.model.graph, index)
+        self.scene: Scene = base.scene if base and not (edits or base.scene.edits) else Scene(self.model, index, edits)
+        self.numbers = self.scene.numbers
         self.removed = self._removed()
-
-        network, masked = self.model.network, replace(self._batch, key_padding_mask=torch.tensor(self.removed[None]))
-        with hooks(network, self.changes.hooks()), ActivationCache.of(network) as self.cache:
-            self.logits = self.model.read(masked, self._tokens, all_rows=True)[0].numpy()
-        self.terms = {term: self.cache.maps(term)[0].numpy() for term in TERMS}
-        """Each [layers, heads, queries, tokens]. Over the remaining tokens, weight = softmax(feature + relation)."""
+        self._batch = replace(self.scene.batch, key_padding_mask=torch.from_numpy(self.scene.masks(self.removed[None])))
+        with hooks(self.model.network, self.changes.hooks()):
+            self.logits = self.model.read(self._batch, self.scene.encoded)[0].numpy()
 
     def _repr_html_(self) -> str:
-        verdict, *reasons = self.sentences()
-        top = self.ranking.head(6)[["name", "type", "hop", "attention", "effect"]]
-        rows = [(*row[:3], f"{row[3]:.1%}", f"{row[4]:+.3f}") for row in top.to_numpy()]
-        return card(verdict, [" ".join(reasons)], list(top) if rows else (), rows)
+        verdict, *said = self.sentences()
+        rows = [
+            (sentences.reason_in_words(row), self.task.margin_text(row.contribution, change=True), row.how)
+            for row in sentences.largest(self.refocused.reasons, 6).itertuples()
+        ]
+        return card(verdict, [" ".join(said)], ("reason", "contribution", "how") if rows else (), rows)
 
-    def what_if(self, **changes: Any) -> "Explanation":
-        """The same node under the changes that `WhatIf` lists."""
-        return Explanation(self.results, self.index, WhatIf(**changes), base=self)
+    # What-if
 
-    def _encode(self, nodes: Nodes) -> Encoded:
-        return self.model.network.encode(nodes).at(self._batch.context)
+    def what_if(self, **changes: Any) -> Self:
+        """The same node under the changes that `WhatIf` lists, in place of any that this explanation has."""
+        return self.under(WhatIf(**changes))
 
-    def _margins(self, removals: np.ndarray, tokens: Encoded | None = None, **batch: Any) -> np.ndarray:
-        """[variants] under [variants, tokens] removals, and perhaps with other tokens or other parts of the batch."""
-        with hooks(self.model.network, self.changes.hooks()):
-            return self._margin(
-                logits_without(self.model, replace(self._batch, **batch), tokens or self._tokens, removals)
-            )
+    def under(self, changes: WhatIf) -> Self:
+        return type(self)(self.results, self.index, changes, base=self)
+
+    def counterfactual(self, most: int = MOST_CHANGES) -> Self | None:
+        """This node after a few deletions or changed values that alter its prediction, or None if none is found.
+
+        Its `changes` lists them.
+        """
+        return counterfactual(self, most)
+
+    @property
+    def weakening(self) -> int:
+        """The direction in which a counterfactual moves the margin, as -1 or 1."""
+        return self.task.weakening(self.margin, self.baseline)
+
+    def is_altered_in(self, other: "Explanation") -> bool:
+        return self.task.is_altered(self.logits, other.logits)
+
+    @cached_property
+    def refocused(self) -> Self:
+        """The same, with its margin and reasons about what is predicted now."""
+        if np.array_equal(focus := self.task.focus(self.logits), self.focus):
+            return self
+        other = copy.copy(self)
+        for name in ("ledger", "reasons", "tokens", "ranking", "margin_alone", "channels"):
+            vars(other).pop(name, None)
+        other.focus = focus
+        return other
 
     def _removed(self) -> np.ndarray:
-        changes, settings = self.changes, self.model.settings
+        changes, settings, numbers = self.changes, self.model.settings, self.numbers
         for position in changes.without_tokens:
-            if not 0 < position < len(self.numbers):
-                raise SettingsError(f"Cannot remove token {position}: the neighbours are 1 to {len(self.numbers) - 1}.")
+            if not 0 < position < len(numbers):
+                raise SettingsError(f"Cannot remove token {position}: the neighbours are 1 to {len(numbers) - 1}.")
         for layer, head in changes.without_heads:
             if not (0 <= layer < settings.layers and 0 <= head < settings.heads):
                 raise SettingsError(f"There is no head {head} in layer {layer}. Both count from 0.")
-        types = [self.graph.type_number(name) for name in changes.without_types]
-        removed = np.isin(self.numbers, self.numbers[list(changes.without_tokens)])
-        removed |= np.isin(self.graph.locate(self.numbers)[0], types)
-        removed[0] = False
-        return removed
+        positions, types = list(changes.without_tokens), [*map(self.graph.type_number, changes.without_types)]
+        removed = np.isin(numbers, numbers[positions]) & (numbers != SUMMARY) | np.isin(self.scene.types, types)
+        removed[positions], removed[0] = True, False
+        return removed | self.scene.gone
+
+    # Reasons
+
+    def _linear_margin(self, logits: np.ndarray, reference: np.ndarray) -> tuple[float, np.ndarray]:
+        return self.task.linear_margin(logits, reference, self.focus)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        with hooks(self.model.network, self.changes.hooks()):
+            found = gradients(self.model, self._batch, self._linear_margin)
+        return Ledger(self.model.network, self.scene.inputs, self._batch, found)
+
+    @property
+    def baseline(self) -> float:
+        """The margin before anything is known about this node."""
+        return self.ledger.found.baseline
+
+    @cached_property
+    def reasons(self) -> pd.DataFrame:
+        """Nodes and columns, whose `contribution` leads from `baseline` to `margin`. The largest comes first.
+
+        `kind` is `node`, `column` or `rest`. `value` is a column's value or word, or a node's training label, and
+        `how` says how it is reached.
+        """
+        return reasons_table(reasons_in(self.ledger, self._labels), self.margin - self.baseline)
+
+    def _labels(self, nodes: np.ndarray) -> np.ndarray:
+        return self.task.names(self.task.target.labels[nodes])
+
+    def behind(self, position: int, most: int = 20) -> pd.DataFrame:
+        """The nodes that a summary token averages: each one's weight in the mean, and what it contributes there."""
+        first = len(self.numbers) - len(self.scene.summaries)
+        if not first <= position < len(self.numbers):
+            raise SettingsError(f"Token {position} is no summary. `tokens` lists those with the kind summary.")
+        return behind(self.ledger, self.scene.summaries[position - first], self._labels, most)
+
+    def sentences(self) -> list[str]:
+        """The prediction, what speaks for and against it, and what it would be without the former."""
+        now = self.refocused
+        return [now.verdict(), *sentences.why(now, now.subject)]
+
+    @property
+    def subject(self) -> str:
+        """What a positive contribution speaks for."""
+        return self.task.subject(self.focus)
+
+    @property
+    def axis_title(self) -> str:
+        return self.task.margin_title(self.logits, self.focus)
+
+    def in_brief(self, other: "Explanation") -> str:
+        """What another explanation of this node predicts, as the end of a sentence."""
+        return self.task.would_be(self.logits, other.logits, self.focus)
+
+    # Attention
+
+    @cached_property
+    def cache(self) -> ActivationCache:
+        """Of a pass that computes every row, over the batch's tokens, padding included."""
+        network = self.model.network
+        with hooks(network, self.changes.hooks()), ActivationCache.of(network) as cache:
+            self.model.read(self._batch, self.scene.encoded, all_rows=True)
+        return cache
+
+    @cached_property
+    def terms(self) -> dict[str, np.ndarray]:
+        """Each [layers, heads, queries, tokens]. Over the remaining tokens, weight = softmax(feature + relation)."""
+        places = self.scene.places
+        return {term: self.cache.maps(term)[0].numpy()[:, :, places[:, None], places] for term in TERMS}
 
     @cached_property
     def rollout(self) -> np.ndarray:
@@ -84,15 +181,25 @@ class Explanation(BaseExplanation):
 
     @cached_property
     def tokens(self) -> pd.DataFrame:
-        """One row per position. `attention` is the target's, averaged over layers and heads."""
-        contexts, count = self.model.contexts, len(self.numbers)
-        return describe_nodes(self.graph, self.numbers).assign(
-            hop=contexts.hops(np.array([self.index]))[0, :count],
-            parent=contexts.parents[self.index, :count],
+        """One row per position. `attention` is the target's, averaged over layers and heads.
+
+        `kind` is `target`, `node` or `summary`.
+        """
+        return self.scene.table.assign(
             attention=self.terms["weight"][:, :, 0].mean((0, 1)),
             rollout=self.rollout[-1],
             removed=self.removed,
         )
+
+    @property
+    def token_contributions(self) -> pd.Series:
+        """[tokens]: another way from baseline to margin, by the token through which each part entered."""
+        return pd.Series(self.ledger.found.tokens[self.scene.places], name="contribution")
+
+    @property
+    def coverage(self) -> pd.DataFrame:
+        """How many of its direct neighbours of each kind are in the context, and of how many."""
+        return self.scene.coverage()
 
     @property
     def by_hop(self) -> pd.Series:
@@ -102,7 +209,8 @@ class Explanation(BaseExplanation):
     def attention_map(self, layer: int = -1, head: int | None = None, term: str = "weight") -> pd.DataFrame:
         """[queries, tokens], with the target first and the rest by hop and type. `head=None` is the mean of heads.
 
-        The terms' rows are centred, which changes no softmax. Removed tokens are blank.
+        The terms' rows are centred, which changes no softmax. Removed tokens are blank. In the last layer only the
+        target's row is trained and used.
         """
         if term not in TERMS:
             raise SettingsError(unknown("term", term, TERMS))
@@ -117,7 +225,8 @@ class Explanation(BaseExplanation):
 
     @cached_property
     def order(self) -> np.ndarray:
-        return np.lexsort((self.graph.locate(self.numbers)[0], self.tokens["hop"]))
+        summary = self.numbers == SUMMARY
+        return np.lexsort((self.scene.types, self.scene.table["hop"] * ~summary, summary))
 
     def target_rows(self) -> pd.DataFrame:
         """The target's row of every head: one line per layer, head and token."""
@@ -125,17 +234,28 @@ class Explanation(BaseExplanation):
         table = self.tokens.loc[position, ["id", "name", "type", "hop"]].reset_index(names="position")
         return table.assign(layer=layer, head=head, **{term: self.terms[term][:, :, 0].ravel() for term in TERMS})
 
+    # Hiding tokens and inputs
+
+    def _margins(self, hidden: np.ndarray, batch: ContextBatch | None = None) -> np.ndarray:
+        """[variants], with [variants, positions] hidden, and perhaps with other inputs."""
+        network = self.model.network
+        tokens: Encoded = network.encode(batch.nodes).at(batch.context) if batch else self.scene.encoded
+        with hooks(network, self.changes.hooks()):
+            return self._margin(logits_without(self.model, batch or self._batch, tokens, self.scene.masks(hidden)))
+
     @cached_property
     def ranking(self) -> pd.DataFrame:
         """One row per distinct neighbour, indexed by its first position, the largest effect first.
 
-        `effect` is how far the margin of the predicted class falls when the node is taken out of the context.
+        `effect` is how far the margin falls when attention may not read the node's token. Summaries still hold it.
         """
         tokens = self.tokens.assign(number=self.numbers, position=np.arange(len(self.numbers)))
-        merged = tokens[(self.numbers != self.numbers[0]) & ~self.removed].groupby("number", sort=False)
+        neighbours = ~np.isin(self.numbers, (self.numbers[0], SUMMARY)) & ~self.removed
         firsts = {column: (column, "first") for column in ("position", "id", "name", "type", "hop")}
-        table = merged.agg(
-            **firsts, repeats=("hop", "size"), attention=("attention", "sum"), rollout=("rollout", "sum")
+        table = (
+            tokens[neighbours]
+            .groupby("number", sort=False)
+            .agg(**firsts, repeats=("hop", "size"), attention=("attention", "sum"), rollout=("rollout", "sum"))
         )
         removals = np.vstack([self.removed, self.removed | (self.numbers == table.index.to_numpy()[:, None])])
         margins = self._margins(removals)
@@ -145,14 +265,19 @@ class Explanation(BaseExplanation):
 
     @cached_property
     def margin_alone(self) -> float:
-        """The margin with every neighbour removed: what reaches the target through its own token."""
+        """The margin with the whole context hidden: what reaches the target through its own token."""
         return float(self._margins(np.arange(len(self.numbers))[None] > 0)[0])
 
     @cached_property
     def channels(self) -> pd.DataFrame:
         """How far the margin falls when one input is zeroed in every token, or a whole kind of input is."""
-        schema, own = self.model.loader.schema, feature_channel(self.graph.target.node_type)
-        features, labels = channel_names(schema.features), channel_names(schema.labels)
+        schema, own, summaries = (
+            self.model.loader.schema,
+            feature_channel(self.graph.target.node_type),
+            self.scene.summaries,
+        )
+        features = channel_names([*schema.features, {s.name: 0 for s in summaries if s.kind != "labels"}])
+        labels = channel_names([*schema.labels, {s.name: 0 for s in summaries if s.kind == "labels"}])
         zeroed: dict[tuple[str, str], tuple[Any, ...]] = {
             ("one channel", name): ([name],) for name in features + labels
         }
@@ -163,34 +288,25 @@ class Explanation(BaseExplanation):
             zeroed["whole", "all neighbours' labels"] = (labels,)
         rows = [("whole", "attention to its context", self.margin - self.margin_alone)]
         for (kind, name), which in zeroed.items():
-            tokens = self._encode(without_channels(self._batch.nodes, schema, *which))
-            rows.append((kind, name, self.margin - float(self._margins(self.removed[None], tokens)[0])))
+            batch, hidden = (
+                replace(self._batch, nodes=without_channels(self._batch.nodes, schema, *which)),
+                self.removed.copy(),
+            )
+            hidden[self.numbers == SUMMARY] |= np.array([summary.name in which[0] for summary in summaries], bool)
+            rows.append((kind, name, self.margin - float(self._margins(hidden[None], batch)[0])))
         if schema.edge_dim:
-            left = float(self._margins(self.removed[None], edge_attr=None)[0])
+            left = float(self._margins(self.removed[None], replace(self._batch, edge_attr=None))[0])
             rows.append(("one channel", "values on the edges of its context", self.margin - left))
         table = pd.DataFrame(rows, columns=["kind", "input", "effect"])
         return table.sort_values(["kind", "effect"], ascending=False, ignore_index=True)
 
-    def sentences(self) -> list[str]:
-        return [self.verdict(), *self._reasons(self.task.subject(self.focus))]
-
-    def _reasons(self, focus: str) -> list[str]:
-        return sentences.reasons(self.task, self.ranking, self.margin, self.margin_alone, focus)
-
     def to_json(self) -> dict[str, Any]:
         effect = dict(zip(self.numbers[self.ranking.index].tolist(), self.ranking["effect"].tolist(), strict=True))
-        tokens = self.tokens.assign(
-            effect=pd.Series([effect.get(number) for number in self.numbers.tolist()], dtype=object)
-        )
-        layers, heads = self.terms["weight"].shape[:2]
-        return self._summary() | {
-            "tokens": tokens.to_dict("records"),
-            "layers": [
-                {
-                    "heads": [
-                        {term: self.terms[term][layer, head, 0].tolist() for term in TERMS} for head in range(heads)
-                    ]
-                }
-                for layer in range(layers)
-            ],
-        }
+        effects = pd.Series([*map(effect.get, self.numbers.tolist())], dtype=object)
+        tokens = self.tokens.assign(effect=effects, contribution=self.token_contributions)
+        layers = [
+            {"heads": [{term: self.terms[term][layer, head, 0].tolist() for term in TERMS} for head in range(len(own))]}
+            for layer, own in enumerate(self.terms["weight"])
+        ]
+        why = {"baseline": self.baseline, "margin": self.margin, "reasons": self.reasons.to_dict("records")}
+        return self._summary() | why | {"tokens": tokens.to_dict("records"), "layers": layers}

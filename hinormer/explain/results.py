@@ -120,6 +120,8 @@ class Results(BaseResults):
         super().__init__(run, metrics)
         self.target, self.logits = self.graph.target, self.outputs("logits")["logits"]
         self.task.restore(metrics, self.logits)
+        self.importances: dict[int, dict[str, pd.DataFrame]] = {}
+        """Kept by the size of the sample, since all three groupings come from the same explanations."""
         self.split = np.full(len(self.logits), SPLITS.index("unlabelled"), np.int8)
         """[targets]: places in `SPLITS`."""
         for name, nodes in vars(self.task.split).items():

@@ -123,8 +123,8 @@ class Sample:
         stages[0, order] = own_inputs(model, self.numbers[order]).numpy()
         first = 0
         for part, cache in activations(model, self._targets, all_rows=self.with_neighbours):
-            here = np.flatnonzero((rows >= first) & (rows < first + len(part)))
+            here = np.flatnonzero((rows >= first) & (rows < first + part.batch_size))
             for stage, state in enumerate([cache["hook_tokens"], *cache.layers("output")], 1):
                 stages[stage, here] = state.numpy()[rows[here] - first, positions[here]]
-            first += len(part)
+            first += part.batch_size
         return stages

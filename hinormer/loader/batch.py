@@ -30,6 +30,10 @@ class Schema:
     relation_hops: int
     """0 where there is no relation encoder."""
     relation_residual: bool
+    summaries: list[int]
+    """The width of each summary token's input."""
+    routes: int
+    """The ways of reaching a token that the relation bias tells apart. 0 where it sees only types."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +131,12 @@ class ContextBatch(Tensors):
     nodes: Nodes
     context: Tensor
     """[targets, tokens]: each token's row of `nodes`."""
+    summaries: Any
+    """[targets, summaries, columns]: what lies along each metapath from the target, padded with zeros. Or None."""
     key_padding_mask: Tensor
-    """[targets, tokens]: true where there is no token."""
+    """[targets, tokens + summaries]: true where there is no token."""
+    route: Tensor | None
+    """[targets, tokens + summaries]: how each was reached, as a number below `Schema.routes`."""
     edge_attr: Tensor | None
     """[targets, tokens, edge_dim]: the values on the edges that led to each token, if the graph has any."""
     input_id: Tensor
@@ -142,7 +150,7 @@ class ContextBatch(Tensors):
 
     def select(self, targets: slice | Tensor) -> "ContextBatch":
         """Some of the targets, over the same nodes."""
-        names = "context", "key_padding_mask", "edge_attr", "input_id", "y"
+        names = "context", "summaries", "route", "key_padding_mask", "edge_attr", "input_id", "y"
         return replace(self, **{name: own[targets] for name in names if (own := getattr(self, name)) is not None})
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from hinormer.errors import DataError, SettingsError
 from hinormer.loader import targets
 from hinormer.loader.batch import ContextBatch
 from hinormer.loader.contexts import PADDING, Contexts, sample_contexts
-from hinormer.loader.metapath_labels import FOLD_IDS, NO_FOLD, deal_folds
-from hinormer.loader.node_inputs import NodeInputs, Rows
+from hinormer.loader.fair_contexts import sample_fair_contexts
+from hinormer.loader.metapath_labels import NO_FOLD, deal_folds
+from hinormer.loader.node_inputs import NodeInputs
 from hinormer.loader.options import LoaderOptions
+from hinormer.loader.rows import gathered
 from hinormer.workspace.files import Arrays
 
 
@@ -75,7 +78,10 @@ class ContextLoader:
     def _sample(self, graph: Graph, nodes: np.ndarray, order: np.random.Generator | np.ndarray) -> Contexts:
         own = self.options
         shape = own.context_size, own.context_depth, own.context_fanout, own.context_repeats
-        return sample_contexts(graph.adjacency, graph.offsets[graph.target_type] + nodes, *shape, order)
+        numbers = graph.offsets[graph.target_type] + nodes
+        if own.fair_context:
+            return sample_fair_contexts(graph, numbers, *shape, order)
+        return sample_contexts(graph.adjacency, numbers, *shape, order)
 
     def on(self, input_nodes: Any, batch_size: int | None = None, shuffle: bool = False) -> "ContextLoader":
         """A loader for other nodes of the type, with the same fitted inputs and known labels. Theirs are not added."""
@@ -95,23 +101,12 @@ class ContextLoader:
 
     def batch(self, nodes: np.ndarray) -> ContextBatch:
         """The batch of these local ids."""
-        return self.plan(nodes).map(Rows.gather, Rows)
+        return gathered(self.plan(nodes))
 
     def plan(self, nodes: np.ndarray) -> ContextBatch:
         """The same with `Rows` in place of its metapath inputs, for a loop that keeps its batches on a device."""
-        contexts = self.contexts.nodes[nodes].astype(np.int64)
-        padding = contexts == PADDING
-        folds = self.folds[nodes, None] if self.schema.labels else 0
-        pairs, rows = np.unique(np.where(padding, contexts[:, :1], contexts) * FOLD_IDS + folds, return_inverse=True)
-        input_id = torch.from_numpy(np.array(nodes, np.int64))
-        return ContextBatch(
-            self.inputs.plan(*np.divmod(pairs, FOLD_IDS)),
-            torch.from_numpy(rows),
-            torch.from_numpy(padding),
-            self.inputs.edge_attr(contexts, self.contexts.parents[nodes]),
-            input_id,
-            None if self.y is None else self.y[input_id],
-        )
+        batch = self.inputs.batch(Contexts(self.contexts.nodes[nodes], self.contexts.parents[nodes]), self.folds[nodes])
+        return batch if self.y is None else replace(batch, y=self.y[batch.input_id])
 
     def artifacts_for(self, graph: Attached) -> Arrays | None:
         """With these, a loader on `graph` gives its new targets the inputs that this one would.

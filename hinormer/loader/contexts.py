@@ -16,13 +16,13 @@ class Contexts:
     parents: np.ndarray
     """[targets, size]: the position of the token through which each was reached."""
 
-    def hops(self, rows: np.ndarray) -> np.ndarray:
-        """[rows, size]: the steps from the target to each token."""
-        parents = self.parents[rows]
-        hops = np.zeros_like(parents)
-        for position in range(1, parents.shape[1]):
-            hops[:, position] = hops[np.arange(len(parents)), parents[:, position]] + 1
-        return hops
+
+def hops_of(parents: np.ndarray) -> np.ndarray:
+    """From some rows of `Contexts.parents`: the steps from the target to each token."""
+    hops = np.zeros_like(parents)
+    for position in range(1, parents.shape[1]):
+        hops[:, position] = hops[np.arange(len(parents)), parents[:, position]] + 1
+    return hops
 
 
 def sample_contexts(
@@ -41,7 +41,7 @@ def sample_contexts(
     `order` draws the order or, where no context may depend on another, gives a rank for each node.
     """
     # Shuffled once, a row yields a uniform sample from any starting point, at a cost that ignores a hub's degree.
-    neighbours, starts = _shuffled_rows(adjacency, order), adjacency.indptr
+    neighbours, starts = shuffled_rows(adjacency, order), adjacency.indptr
     contexts = Contexts(np.full((len(targets), size), PADDING, np.int32), np.zeros((len(targets), size), np.int16))
     contexts.nodes[:, 0] = targets
     block = max(1, _COMPARISONS_PER_BLOCK // size**2)
@@ -58,12 +58,12 @@ def sample_contexts(
             # Spare candidates stand in for those that the context holds already. `size` of them are always enough.
             owner = np.repeat(np.arange(len(rows)), np.minimum(degree, min(size, 2 * most + 1)))
             begin = 0 if isinstance(order, np.ndarray) else order.integers(np.maximum(degree, 1))[owner]
-            step = (_rank_in_group(owner) + begin) % degree[owner]
+            step = (rank_in_group(owner) + begin) % degree[owner]
             found, row = neighbours[starts[current][owner] + step], rows[owner]
             if not repeats:
                 fresh = (nodes[row, : filled[rows].max()] != found[:, None]).all(1)
                 found, row = found[fresh], row[fresh]
-            rank = _rank_in_group(row)
+            rank = rank_in_group(row)
             slot = filled[row] + rank
             kept = (slot < size) & (rank < most)
             found, row, slot = found[kept], row[kept], slot[kept]
@@ -72,13 +72,14 @@ def sample_contexts(
     return contexts
 
 
-def _rank_in_group(groups: np.ndarray) -> np.ndarray:
+def rank_in_group(groups: np.ndarray) -> np.ndarray:
     """0, 1, 2, ... within each run of the sorted `groups`."""
-    counts = np.bincount(groups)
-    return np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
+    places = np.arange(len(groups))
+    return places - np.maximum.accumulate(places * (np.diff(groups, prepend=-1) != 0))
 
 
-def _shuffled_rows(adjacency: sp.csr_array, order: np.random.Generator | np.ndarray) -> np.ndarray:
+def shuffled_rows(adjacency: sp.csr_array, order: np.random.Generator | np.ndarray) -> np.ndarray:
+    """The matrix's column numbers, with each row's in random order, or in that of the columns' ranks."""
     # Sorting each row by random column numbers carries the real ones along as data.
     if isinstance(order, np.ndarray):
         keys = order[adjacency.indices]

@@ -8,9 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
+from hinormer.data.edge_values import SUMMARIES
 from hinormer.data.graph import Features, Graph
 from hinormer.data.paths import Metapath, average_along, paths_by_type, relations_of
-from hinormer.loader.channels import Channels
+from hinormer.data.reach import Reach
+from hinormer.loader.channels import Channel, Channels, Trace
 from hinormer.loader.feature_bins import fit_bins, ramps
 from hinormer.workspace.files import Arrays
 
@@ -41,6 +43,8 @@ class MetapathFeatures:
     """False leaves the targets' own channel at zero, for a model that reads those features unreduced."""
     bins: int = 0
     """The targets' own channel also holds each of their numeric columns in this many pieces."""
+    zero_where_empty: bool = False
+    """Whether a path that reaches no node gives zero, and not the opposite of what usually arrives."""
 
     def widths(self, graph: Graph) -> dict[int, int]:
         """The columns that each type sends along paths. A type with nothing to send is left out.
@@ -76,58 +80,121 @@ class MetapathFeatures:
 
     def transform(self, graph: Graph, bases: Mapping[int, np.ndarray]) -> list[Channels]:
         """Per type: a channel for each path, one for its log degree under each relation, and its edges' values."""
-        digests = [(number, hashlib.sha256(basis.tobytes()).digest()) for number, basis in sorted(bases.items())]
-        return graph.memo("metapath features", (*digests, self), lambda: self._averaged(graph, bases))
+        return graph.memo("metapath features", (*_digests(bases), self), lambda: self._averaged(graph, bases))
 
-    def _averaged(self, graph: Graph, bases: Mapping[int, np.ndarray]) -> list[Channels]:
-        sources, fitted = {}, graph.fitted_counts
+    def sources(self, graph: Graph, bases: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """Per type, [nodes, columns + 1]: what it sends, centred, and a 1 that tells how much of a mean arrives."""
+        sources = {}
         for number, basis in bases.items():
             features = graph.node_types[number].features
             reduced = features @ basis if self.stored and features is not None else basis
-            sources[number] = reduced - reduced[: fitted[number]].mean(0, dtype=np.float64).astype(np.float32)
+            usual = reduced[: graph.fitted_counts[number]].mean(0, dtype=np.float64).astype(np.float32)
+            sources[number] = np.pad(reduced - usual, ((0, 0), (0, 1)), constant_values=1)
+        return sources
 
-        paths, tables, target = self.paths(graph), [], graph.target_type
+    def kept_sources(self, graph: Graph, bases: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """The same, kept with the graph. Training has no further use for them, but each explanation has."""
+        return graph.memo("metapath sources", (*_digests(bases), self), lambda: self.sources(graph, bases))
+
+    def _averaged(self, graph: Graph, bases: Mapping[int, np.ndarray]) -> list[Channels]:
+        sources, fitted, target = self.sources(graph, bases), graph.fitted_counts, graph.target_type
         own_x = graph.target_nodes.features if self.bins and self.stored and target in bases else None
         edges = {} if own_x is None else fit_bins(own_x[: fitted[target]], self.bins)
         extra = {Metapath(target): sum(len(each) - 1 for each in edges.values())}
+        paths, tables, names = self.paths(graph), [], graph.type_names
         for number, (nodes, own) in enumerate(zip(graph.node_types, paths, strict=True)):
-            summaries = self._summaries(graph, number)
-            names = [*(feature_channel(path.describe(graph.type_names)) for path in own), *summaries]
-            widths = [*(sources[path.end].shape[1] + extra.get(path, 0) for path in own), *map(len, summaries.values())]
-            tables.append(table := Channels.zeros(names, widths, len(nodes)))
-            for channel, columns in enumerate(summaries.values(), len(own)):
-                for place, column in enumerate(columns):
-                    usual = column[: fitted[number]] if fitted[number] else np.zeros(1)
-                    table.columns(channel)[:, place] = (column - usual.mean()) / (usual.std() + 0.1)
+            averaged = [
+                Channel(
+                    feature_channel(path.describe(names)),
+                    bases[path.end].shape[1] + extra.get(path, 0),
+                    "features",
+                    path,
+                )
+                for path in own
+            ]
+            counted = self._edge_channels(graph, number)
+            tables.append(table := Channels.zeros([*averaged, *counted], len(nodes)))
+            for channel in counted:
+                columns = _edge_columns(graph, channel, None)
+                usual = [column[: fitted[number]] if fitted[number] else np.zeros(1) for column in columns]
+                channel.fitted.update(centre=[x.mean() for x in usual], scale=[x.std() + 0.1 for x in usual])
+                table.values[:, table.span(channel)] = _standardised(channel, columns)
 
-        for path, averaged in average_along([path for own in paths for path in own], sources):
-            if not self.own_features and path == Metapath(graph.target_type):
-                continue
-            centred = averaged - averaged[: fitted[path.start]].mean(0)
-            if centred.shape[1] >= _UNIT_ROWS_FROM:
-                _unit_rows(centred)
-            size = np.sqrt(np.einsum("ij,ij->i", centred, centred)[: fitted[path.start]].mean() / centred.shape[1])
-            centred *= (1 if path.steps else _OWN_FEATURES_GAIN) / (size + 1e-4)
-            tables[path.start].columns(paths[path.start].index(path))[:, : centred.shape[1]] = centred
+        for path, arrived in average_along([path for own in paths for path in own], sources):
+            table = tables[path.start]
+            channel = table.each[paths[path.start].index(path)]
+            seen, usual = arrived[: fitted[path.start], :-1], arrived[: fitted[path.start], -1].mean()
+            if self.zero_where_empty:  # weights of both signs leave no amount to divide by
+                channel.fitted["centre"] = seen.mean(0) / max(usual, 1e-9) * (not path.is_weighted)
+            else:
+                channel.fitted["centre"] = seen.mean(0)
+            values = self._directions(channel, arrived)[0]
+            size = np.sqrt(np.einsum("ij,ij->i", values, values)[: fitted[path.start]].mean() / values.shape[1])
+            gain = 1 if path.steps else _OWN_FEATURES_GAIN * (self.own_features or path.start != target)
+            channel.fitted["gain"] = gain / (size + 1e-4)
+            table.values[:, table.span(channel)][:, : values.shape[1]] = values * channel.fitted["gain"]
 
-        first = 0
-        for place, each in edges.items():
-            binned = tables[target].columns(paths[target].index(Metapath(target)))[:, sources[target].shape[1] :]
-            pieces = ramps(own_x, place, each)
-            binned[:, first : (first := first + pieces.shape[1])] = _BINS_GAIN * (
-                pieces - pieces[: fitted[target]].mean(0)
-            )
+        if edges:
+            channel, first = tables[target].each[0], bases[target].shape[1]
+            channel.fitted["bins"] = bins = {}
+            for place, each in edges.items():
+                pieces = ramps(own_x, place, each)
+                bins[place] = each, (usual := pieces[: fitted[target]].mean(0))
+                tables[target].values[:, first : (first := first + len(usual))] = _BINS_GAIN * (pieces - usual)
         return tables
 
-    def _summaries(self, graph: Graph, number: int) -> dict[str, list[np.ndarray]]:
-        """The columns, each [nodes], of the channels that describe one type's own edges."""
-        count, relations = len(graph.node_types[number]), [r for r in relations_of(graph) if r.start == number]
-        found = {DEGREE: [np.log1p(np.diff(relation.mean.indptr)) for relation in relations] or [np.zeros(count)]}
+    def _directions(self, channel: Channel, arrived: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """From [nodes, columns + 1]: the means less the usual one, and what each row was then divided by."""
+        values = arrived[:, :-1] - channel.fitted["centre"] * (arrived[:, -1:] if self.zero_where_empty else 1)
+        lengths = _lengths(values) if values.shape[1] >= _UNIT_ROWS_FROM else 1.0
+        values /= lengths
+        return values, lengths
+
+    def _edge_channels(self, graph: Graph, number: int) -> list[Channel]:
+        """Those that describe one type's own edges."""
+        relations = [relation for relation in relations_of(graph) if relation.start == number]
+        found = [Channel(DEGREE, max(1, len(relations)), "degree", Metapath(number))]
         for relation in relations:
             if self.edge_values and relation.values:
-                name = Metapath(number, (relation,)).describe(graph.type_names)
-                found[f"values of {name}"] = relation.values.summary(count)
+                path, width = Metapath(number, (relation,)), SUMMARIES * len(relation.values.names)
+                found.append(Channel(f"values of {path.describe(graph.type_names)}", width, "values", path))
         return found
+
+    def trace(self, channel: Channel, reach: Reach, sent: np.ndarray) -> Trace:
+        """`sent` holds the rows of `sources` that the channel's path reaches."""
+        values, lengths = self._directions(channel, reach.at(channel.path).weights.T @ sent)
+        gain, pieces, own_x = channel.fitted["gain"], [], reach.graph.target_nodes.features
+        for place, (edges, usual) in channel.fitted.get("bins", {}).items():
+            pieces.append(_BINS_GAIN * (ramps(own_x[reach.starts], place, edges) - usual))  # type: ignore[index]
+        centred = sent[:, :-1] - channel.fitted["centre"] * (not channel.path.is_weighted)
+        return Trace(channel, np.hstack([values * gain, *pieces]), centred, gain / lengths)
+
+    def trace_edges(self, channel: Channel, reach: Reach) -> Trace:
+        return Trace(channel, _standardised(channel, _edge_columns(reach.graph, channel, reach)))
+
+
+def _digests(bases: Mapping[int, np.ndarray]) -> list[tuple[int, bytes]]:
+    return [(number, hashlib.sha256(basis.tobytes()).digest()) for number, basis in sorted(bases.items())]
+
+
+def _edge_columns(graph: Graph, channel: Channel, reach: Reach | None) -> list[np.ndarray]:
+    """Each [nodes]: log degrees, or summaries of the values on edges. The nodes are the reach's starts, or else all."""
+    kind = channel.path.start
+    if channel.kind == "values":
+        (relation,) = channel.path.steps
+        assert relation.values
+        if reach is None:
+            return relation.values.summary(len(graph.node_types[kind]))
+        return relation.values.among(reach.starts, reach.rows(relation, reach.starts)).summary(len(reach.starts))
+    relations = [relation for relation in relations_of(graph) if relation.start == kind]
+    links = (relation.mean if reach is None else reach.rows(relation, reach.starts) for relation in relations)
+    count = len(graph.node_types[kind] if reach is None else reach.starts)
+    return [np.log1p(np.diff(own.indptr)) for own in links] or [np.zeros(count)]
+
+
+def _standardised(channel: Channel, columns: list[np.ndarray]) -> np.ndarray:
+    parts = zip(columns, channel.fitted["centre"], channel.fitted["scale"], strict=True)
+    return np.stack([(column - centre) / scale for column, centre, scale in parts], axis=1)
 
 
 def _basis(graph: Graph, number: int, width: int, stored: bool) -> np.ndarray:
@@ -143,7 +210,8 @@ def _basis(graph: Graph, number: int, width: int, stored: bool) -> np.ndarray:
         return np.eye(len(nodes), dtype=np.float32)
     links = graph.adjacency[graph.offsets[number] : graph.offsets[number + 1]].astype(np.float32)
     links = links * (links.sum(0) + 1) ** -0.5
-    return _unit_rows(_leading_directions(links.T * (links.sum(1) + 1) ** -0.5, width))
+    directions = _leading_directions(links.T * (links.sum(1) + 1) ** -0.5, width)
+    return directions / _lengths(directions)
 
 
 def _column_spread(features: Features) -> np.ndarray:
@@ -167,9 +235,8 @@ def _leading_directions(matrix: Features, count: int) -> np.ndarray:
     return np.pad(directions, ((0, 0), (0, count - directions.shape[1])))
 
 
-def _unit_rows(values: np.ndarray) -> np.ndarray:
-    values /= np.sqrt(np.einsum("ij,ij->i", values, values))[:, None] + 1e-6
-    return values
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-6
 
 
 def feature_channel(path: str) -> str:

@@ -13,8 +13,9 @@ import numpy as np
 
 from hinormer.data.graph import Graph, Target, split_by_type
 from hinormer.data.paths import Metapath, average_along, paths_by_type
+from hinormer.data.reach import Reach
 from hinormer.data.split import Labelled
-from hinormer.loader.channels import Channels
+from hinormer.loader.channels import Channel, Channels, Trace
 from hinormer.loader.contexts import PADDING
 
 FOLDS = NO_FOLD = 8
@@ -59,6 +60,8 @@ class MetapathLabels:
     hops: int
     budget: int
     edge_values: bool = True
+    zero_where_empty: bool = False
+    """Whether a path along which no label arrives gives zero in every column."""
 
     def paths(self, graph: Graph) -> list[list[Metapath]]:
         return paths_by_type(graph, [graph.target_type], self.hops, self.budget, self.edge_values)
@@ -71,7 +74,9 @@ class MetapathLabels:
         firsts = np.searchsorted(keys, graph.offsets * FOLD_IDS)
         paths, width = self.paths(graph), train.labels.shape[1] + 1
         channels = [
-            Channels.zeros([label_channel(path.describe(graph.type_names)) for path in own], [width] * len(own), rows)
+            Channels.zeros(
+                [Channel(label_channel(p.describe(graph.type_names)), width, "labels", p) for p in own], rows
+            )
             for own, rows in zip(paths, np.diff(firsts).tolist(), strict=True)
         ]
 
@@ -80,7 +85,7 @@ class MetapathLabels:
         for first in range(0, FOLD_IDS, per_pass):
             group = range(first, min(first + per_pass, FOLD_IDS))
             picks = [_pick(own, group) for own in split_by_type(keys, graph.offsets * FOLD_IDS)]
-            source = np.stack([_visible(train, folds, fold, timed) for fold in group], axis=1)
+            source = np.stack([visible_labels(train, folds, fold, timed) for fold in group], axis=1)
             usual = np.maximum(source[: fitted[graph.target_type], :, -1].mean(0), 1e-9)
             sent = {graph.target_type: source.reshape(len(source), -1)}
             for path, arrived in average_along([path for own in paths for path in own], sent):
@@ -88,11 +93,31 @@ class MetapathLabels:
                 arrived = arrived.reshape(len(arrived), len(group), width)
                 # Long paths blur the labels, so each is scaled by its typical size, over evenly spaced nodes.
                 sample = arrived[: fitted[path.start] : max(1, fitted[path.start] // 2000)] / usual[:, None]
-                typical = np.sqrt((_shrunk(sample, path)[..., :-1] ** 2).mean((0, 2))) + 1e-3
-                values = _shrunk(arrived[indices, slots] / usual[slots, None], path)
+                typical = np.sqrt((self._shrunk(sample, path)[..., :-1] ** 2).mean((0, 2))) + 1e-3
+                values = self._shrunk(arrived[indices, slots] / usual[slots, None], path)
                 values[:, :-1] /= typical[slots, None]
-                channels[path.start].columns(paths[path.start].index(path))[rows] = values
+                table, number = channels[path.start], paths[path.start].index(path)
+                table.columns(number)[rows] = values
+                table.each[number].fitted.update({f"fold {n}": (usual[n - first], typical[n - first]) for n in group})
         return LabelTable(channels, keys, firsts)
+
+    def _shrunk(self, arrived: np.ndarray, path: Metapath) -> np.ndarray:
+        """[..., columns + 1], changed in place: from what arrives to the mean label, and the log of the amount."""
+        if path.is_weighted:  # weights of both signs leave no amount to divide by
+            arrived[..., -1] = 0
+            return arrived
+        amount = arrived[..., -1:].copy()
+        arrived /= amount + _SHRINKAGE
+        arrived[..., -1:] = np.log2(1 + amount) - ((amount > 0) if self.zero_where_empty else 1)
+        return arrived
+
+    def trace(self, channel: Channel, reach: Reach, sent: np.ndarray, fold: int) -> Trace:
+        """`sent` holds the rows of the fold's `visible_labels` that the path reaches."""
+        usual, typical = channel.fitted[f"fold {fold}"]
+        arrived = reach.at(channel.path).weights.T @ sent
+        values = self._shrunk(arrived / usual, channel.path)
+        values[:, :-1] /= typical
+        return Trace(channel, values, sent, np.divide(values, arrived, np.zeros_like(values), where=arrived != 0))
 
 
 def _pick(keys: np.ndarray, group: range) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -102,7 +127,7 @@ def _pick(keys: np.ndarray, group: range) -> tuple[np.ndarray, np.ndarray, np.nd
     return rows, nodes[rows], folds[rows] - group.start
 
 
-def _visible(train: Labelled, folds: np.ndarray, fold: int, timed: bool) -> np.ndarray:
+def visible_labels(train: Labelled, folds: np.ndarray, fold: int, timed: bool) -> np.ndarray:
     """[targets, columns + 1]: the labels that a fold may see, less their mean, and a 1 beside each."""
     shown = folds[train.nodes] < fold if timed else folds[train.nodes] != fold
     source = np.zeros((len(folds), train.labels.shape[1] + 1), np.float32)
@@ -112,17 +137,6 @@ def _visible(train: Labelled, folds: np.ndarray, fold: int, timed: bool) -> np.n
             centred /= centred.std(0) + 1e-30
         source[train.nodes[shown], :-1], source[train.nodes[shown], -1] = centred, 1
     return source
-
-
-def _shrunk(arrived: np.ndarray, path: Metapath) -> np.ndarray:
-    """[..., columns + 1], changed in place: from what arrives to the mean label, and the log of the amount."""
-    if path.is_weighted:  # weights of both signs leave no amount to divide by
-        arrived[..., -1] = 0
-        return arrived
-    amount = arrived[..., -1:].copy()
-    arrived /= amount + _SHRINKAGE
-    arrived[..., -1:] = np.log2(1 + amount) - 1
-    return arrived
 
 
 def label_channel(path: str) -> str:

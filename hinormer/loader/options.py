@@ -18,10 +18,12 @@ _CHOICES = {
 class LoaderOptions:
     """The defaults are the preset `default`, and `hinormer models hinormer` says what each setting does."""
 
-    context_size: int = 50
+    context_size: int = 32
     context_depth: int | None = 2
     context_fanout: int | None = 4
     context_repeats: bool = False
+    fair_context: bool = True
+    summary_tokens: bool = True
     structure_encoder: str = "paths"
     structure_hops: int = 4
     features: str = "stored"
@@ -34,6 +36,7 @@ class LoaderOptions:
     relation_encoder: bool = True
     relation_hops: int = 1
     relation_residual: bool = True
+    relation_edges: bool = True
 
     def __post_init__(self) -> None:
         for key, value in vars(self).items():
@@ -41,6 +44,10 @@ class LoaderOptions:
                 raise SettingsError(unknown(key, str(value), _CHOICES[key]))
             if type(value) is int and value < (least := int(key != "feature_bins")):
                 raise SettingsError(f"{key} must be {least} or more, not {value}.")
+
+    @property
+    def has_summaries(self) -> bool:
+        return self.summary_tokens and self.structure_encoder == "paths"
 
     def reads_whole_features(self, graph: Graph) -> bool:
         """Whether the targets' own features enter unreduced. An SVD keeps what varies most, and loses rare words."""
@@ -60,7 +67,8 @@ class LoaderOptions:
             with_labels=self.neighbour_labels,
             own_features=not self.reads_whole_features(graph),
             bins=self.feature_bins,
+            zero_where_empty=self.has_summaries,
         )
 
     def label_transform(self) -> MetapathLabels:
-        return MetapathLabels(self.label_hops, self.path_budget)
+        return MetapathLabels(self.label_hops, self.path_budget, zero_where_empty=self.has_summaries)

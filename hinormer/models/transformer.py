@@ -25,12 +25,22 @@ _BY_DATASET: dict[str, dict[str, Any]] = {
 
 
 class TransformerSettings(HINormerSettings):
-    defaults = VANILLA | {"temperature": 1.0, "target_dropout": 0.0, "context_fanout": None}
+    defaults = (
+        VANILLA
+        | {"summary_tokens": False, "relation_edges": False}
+        | {
+            "temperature": 1.0,
+            "target_dropout": 0.0,
+            "context_fanout": None,
+            "fair_context": False,
+            "context_size": 50,
+        }
+    )
     link_defaults = VANILLA
     task_defaults = {"numbers": {"dropout": 0.0}}
     unused = (
         "beta", "relation_hops", "relation_residual", "structure_hops", "feature_dim", "whole_features",
-        "feature_bins", "label_hops", "path_budget", "channel_dropout",
+        "feature_bins", "label_hops", "path_budget", "channel_dropout", "summary_tokens", "relation_edges",
     )  # fmt: skip
 
     @model_validator(mode="after")

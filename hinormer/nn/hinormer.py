@@ -5,7 +5,7 @@ lists every departure from it. In shapes, B is the targets of a batch, S the tok
 among them, D the width, H the heads and T the node types.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -17,6 +17,11 @@ from hinormer.nn.config import Config
 from hinormer.nn.hook_points import HookPoint
 from hinormer.nn.init import uniform, xavier_linear
 from hinormer.nn.ops import Linear, dropout, dropout_mask, matmul, relu_dropout
+
+# Adam moves all weights alike, and these must move further: a word is met in few steps, and a route has one number.
+WORD_GAIN, ROUTE_GAIN = 20, 3
+# A mean over many tokens is short. Beside summaries it is lengthened, so that the target's own token cannot drown it.
+ATTENTION_GAIN = 6
 
 
 class Encoded(NamedTuple):
@@ -94,12 +99,13 @@ class StructureEncoder(nn.Module):
         if self.paths:
             pairs = zip(schema.features, schema.own_channels, strict=True)
             self.features = nn.ModuleList(ChannelProjection(channels, config, own) for channels, own in pairs)
-            self.norm = nn.LayerNorm(width)
+            self.norm, self.activation = nn.LayerNorm(width), nn.GELU()
         else:  # the last row of each matrix is its bias
             columns = (sum(channels.values()) for channels in schema.features)
             self.weights = nn.ParameterList(uniform(count + 1, width, fan_in=count) for count in columns)
         self.steps = nn.ModuleList(Aggregation(schema.structure_encoder, config) for _ in range(schema.structure_hops))
         self.labels = nn.ModuleList(ChannelProjection(channels, config) for channels in schema.labels)
+        self.hook_projected = HookPoint()
 
     def project(self, nodes: Nodes) -> Tensor:
         """Eq. 9: [input rows, D]."""
@@ -108,20 +114,33 @@ class StructureEncoder(nn.Module):
         h = torch.cat([project(x) for project, x in zip(self.features, nodes.x, strict=True)])
         if self.whole is None or nodes.whole_x is None:
             return h
-        # A row of weights is one word, met in few steps, so it must move further in each. Dropout hides the word.
-        kept = dropout_mask((len(self.whole), 1), self.config.dropout, h) if self.training else 1
-        return h + matmul(nodes.whole_x, self.whole * kept * 20)
+        kept = dropout_mask((len(self.whole), 1), self.config.dropout, h) if self.training else 1  # whole words
+        return h + matmul(nodes.whole_x, self.whole * kept * WORD_GAIN)
 
     def forward(self, nodes: Nodes) -> Tensor:
         """[N, D]."""
-        h = self.project(nodes)
+        h = self.hook_projected(self.project(nodes))
         for step, hop in zip(self.steps, nodes.hops, strict=True):
             h = step(h, hop)
         if self.labels:  # after aggregation, which would carry one fold's labels into another's
             h = h + torch.cat([project(x) for project, x in zip(self.labels, nodes.labels, strict=True)])
         if self.paths:
-            h = dropout(F.gelu(self.norm(h)), self.config.dropout, self.training)
+            h = dropout(self.activation(self.norm(h)), self.config.dropout, self.training)
         return h if self.identity is None else h + F.embedding(nodes.n_id, self.identity) * self.identity_gain
+
+
+class SummaryEncoder(nn.Module):
+    """Not in the paper: Eq. 9, without a bias, for each of the target's metapaths. That makes it a token."""
+
+    def __init__(self, widths: Sequence[int], config: Config) -> None:
+        super().__init__()
+        self.dropout, shape = config.dropout, (max(widths), config.hidden_dim)
+        self.weight = nn.Parameter(torch.stack([uniform(*shape, fan_in=10 * width) for width in widths]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[B, summaries, columns] to [B, summaries, D]."""
+        x = dropout(x.to(self.weight.dtype), self.dropout, self.training)
+        return torch.bmm(x.transpose(0, 1), self.weight).transpose(0, 1)
 
 
 # Sect. 4.3: the heterogeneous relation encoder
@@ -213,9 +232,9 @@ class FeedForward(nn.Module):
 class HeteroLayer(nn.Module):
     """Eq. 8: H' = LN(H + HeteroMSA(H, R)). With 0 `types` there is no relation bias."""
 
-    def __init__(self, config: Config, types: int) -> None:
+    def __init__(self, config: Config, types: int, gain: float = 1) -> None:
         super().__init__()
-        self.config, self.types, width = config, types, config.hidden_dim
+        self.config, self.types, self.gain, width = config, types, gain, config.hidden_dim
         self.scores = Scores(config.attention, width, config.heads)
         if types:
             self.relation_query, self.relation_key = (nn.Linear(types, types * config.heads, False) for _ in range(2))
@@ -246,7 +265,8 @@ class HeteroLayer(nn.Module):
         scores = self.hook_feature(feature / temperature).masked_fill(key_padding_mask[:, None, None], -torch.inf)
         weight = self.hook_weight((scores + self.hook_relation(relation)).softmax(-1))
         heads = self.hook_heads(dropout(weight, config.dropout, self.training) @ values)
-        update = self.hook_update(self.out(heads.transpose(1, 2).flatten(2)))
+        update = self.out(heads.transpose(1, 2).flatten(2))
+        update = self.hook_update(update if self.gain == 1 else update * self.gain)
         return self.hook_output(self.feed_forward(self.norm(queries + dropout(update, config.dropout, self.training))))
 
 
@@ -269,10 +289,15 @@ class HINormer(nn.Module):
         width, types = self.config.hidden_dim, len(schema.node_types) if schema.relation_hops else 0
         self.structure = StructureEncoder(schema, self.config)
         self.relation = RelationEncoder(schema) if types else None
-        self.layers = nn.ModuleList(HeteroLayer(self.config, types) for _ in range(self.config.layers))
+        gain = ATTENTION_GAIN if schema.summaries else 1
+        self.layers = nn.ModuleList(HeteroLayer(self.config, types, gain) for _ in range(self.config.layers))
         self.predict = nn.Linear(width, out_channels)
+        self.summaries = SummaryEncoder(schema.summaries, self.config) if schema.summaries else None
+        routes = self.config.layers, schema.routes, self.config.heads
+        self.route_bias = nn.Parameter(torch.zeros(routes)) if schema.routes else None
         self.edge_film = nn.Parameter(torch.zeros(2, schema.edge_dim, width)) if schema.edge_dim else None
         self.hook_tokens, self.hook_relations, self.hook_embedding = HookPoint(), HookPoint(), HookPoint()
+        self.hook_length = HookPoint()
 
     def forward(self, batch: ContextBatch, tokens: Encoded | None = None, all_rows: bool = False) -> Tensor:
         """[B, out_channels].
@@ -281,20 +306,33 @@ class HINormer(nn.Module):
         `all_rows`, the last layer also updates the tokens other than the target's, which only a hook can see.
         """
         h, r = tokens or self.encode(batch.nodes).at(batch.context)
-        h = self.with_edges(h, batch.edge_attr)
+        h, mask, route = self.with_edges(h, batch.edge_attr), batch.key_padding_mask, batch.route
+        if self.summaries:
+            summaries = self.summaries(batch.summaries)
+            if self.training:
+                hidden = torch.rand_like(summaries[..., 0]) < self.config.channel_dropout
+                mask = mask | F.pad(hidden, (h.shape[1], 0))
+            h, r = torch.cat([h, summaries], 1), F.pad(r, (0, 0, 0, summaries.shape[1]))
         if self.training and self.config.target_dropout and h.shape[1] > 1:
             kept = h.new_ones(*h.shape[:2], 1)
             kept[:, 0].bernoulli_(1 - self.config.target_dropout)
             h = h * kept
         h, r = self.hook_tokens(h), self.hook_relations(r)
-        for layer in self.layers:
-            h = layer(h, r, batch.key_padding_mask, only_target=layer is self.layers[-1] and not all_rows)
+        for number, layer in enumerate(self.layers):
+            bias = (
+                None
+                if self.route_bias is None or route is None
+                else F.embedding(route, self.route_bias[number]) * ROUTE_GAIN
+            )
+            h = layer(h, r, mask, layer is self.layers[-1] and not all_rows, bias)
         return self.classify(self.hook_embedding(h[:, 0]))  # Eq. 5
 
     def encode(self, nodes: Nodes) -> Encoded:
         """[N, ...]: a node that several contexts share is encoded once."""
-        h = self.structure(nodes)
-        return Encoded(h, self.relation(nodes) if self.relation else h.new_zeros(h.shape[0], 0))
+        return Encoded(self.structure(nodes), self.relate(nodes))
+
+    def relate(self, nodes: Nodes) -> Tensor:
+        return self.relation(nodes) if self.relation else self.predict.bias.new_zeros(nodes.n_id.shape[0], 0)
 
     def with_edges(self, h: Tensor, edge_attr: Tensor | None) -> Tensor:
         """Not in the paper. The values on the edge that led to a token scale and shift it, as in FiLM."""
@@ -305,7 +343,9 @@ class HINormer(nn.Module):
     def classify(self, h: Tensor) -> Tensor:
         """Eq. 14: [..., D] to [..., out_channels]."""
         out = self.predict(h)
-        return F.normalize(out, dim=-1) if self.config.l2_norm and out.shape[-1] > 1 else out  # not one number to ±1
+        if not self.config.l2_norm or out.shape[-1] == 1:  # one number would become ±1
+            return out
+        return out / self.hook_length(out.norm(dim=-1, keepdim=True).clamp(min=1e-12))
 
     def loss(
         self, batch: ContextBatch, criterion: Callable[[Tensor, Any], Tensor], tokens: Encoded | None = None
@@ -323,6 +363,6 @@ class HINormer(nn.Module):
             votes = F.linear(self.with_edges(tokens.h, batch.edge_attr), weight, self.predict.bias)[:, 1:]
             y = batch.y.expand(size - 1, *batch.y.shape).flatten(0, 1)
             each = criterion(votes.transpose(0, 1).flatten(0, 1), y).reshape(size - 1, count, -1).mean(2).T
-            voters = ~batch.key_padding_mask[:, 1:]
+            voters = ~batch.key_padding_mask[:, 1:size]
             total = total + self.config.vote_loss * (each * voters).sum(1) / voters.sum(1).clamp(min=1)
         return Losses(total, prediction)

@@ -15,20 +15,32 @@ _MOST_NAMES = 50
 
 
 def attention(
-    explanation: "Explanation", layer: int = -1, head: int | None = None, term: str = "weight", compact: bool = False
+    explanation: "Explanation",
+    layer: int = -1,
+    head: int | None = None,
+    term: str = "weight",
+    compact: bool = False,
+    all_rows: bool = False,
 ) -> go.Figure:
-    """One layer's full map: each row attends to the columns, and the top row is the target's.
+    """One layer's map: each row attends to the columns, and the top row is the target's.
 
-    `term` is `weight`, or one of its parts, `feature` or `relation`, which share one colour scale.
+    In the last layer only the target attends, so its row stands alone, and with no `head` each head's follows it.
+    `all_rows` draws the rows that were never trained as well. `term` is `weight`, or one of its parts, `feature` or
+    `relation`, which share one colour scale.
     """
-    values = explanation.attention_map(layer, head, term).to_numpy()
-    if term == "weight":
-        scale = _weight_scale(values)
-    else:
-        scale = centred_scale(
-            np.stack([explanation.attention_map(layer, head, part) for part in ("feature", "relation")])
-        )
-    return _token_heatmap(explanation, values, None, scale, term, compact)
+    layers, heads = explanation.terms["weight"].shape[:2]
+    only_target = layer in (-1, layers - 1) and not all_rows
+    shown = [head, *range(heads if head is None and heads > 1 else 0)]
+
+    def values(part: str) -> np.ndarray:
+        if only_target:
+            return np.stack([explanation.attention_map(layer, each, part).iloc[0] for each in shown])
+        return explanation.attention_map(layer, head, part).to_numpy()
+
+    own = values(term)
+    scale = _weight_scale(own) if term == "weight" else centred_scale(np.stack([values("feature"), values("relation")]))
+    rows = ["all heads" if each is None else f"head {each % heads + 1}" for each in shown] if only_target else None
+    return _token_heatmap(explanation, own, rows, scale, term, compact)
 
 
 def heads_overview(explanation: "Explanation") -> go.Figure:
@@ -89,7 +101,8 @@ def _token_heatmap(
 
     # A strip in the type's colour runs along each group of tokens.
     shapes, notes, first = [], [], 0
-    for (kind, hop), members in groupby(zip(tokens["type"], tokens["hop"], strict=True)):
+    hops = tokens["hop"].where(tokens["kind"] != "summary", -1)
+    for (kind, hop), members in groupby(zip(tokens["type"], hops, strict=True)):
         count = len(list(members))
         start, stop = first - 0.42, first + count - 0.58
         strip = {"type": "rect", "fillcolor": colours[kind], "line": {"width": 0}}
@@ -102,7 +115,8 @@ def _token_heatmap(
                 | {"y0": start, "y1": stop, "xref": "paper", "xsizemode": "pixel", "xanchor": 0, "x0": -9, "x1": -2}
             )
         if not compact and hop and count >= len(tokens) / 16:
-            label = f"{text(kind, 12)}, hop {hop}" if count >= len(tokens) / 5 else f"hop {hop}"
+            where = f"hop {hop}" if hop > 0 else "summaries"
+            label = f"{text(kind, 12)}, {where}" if count >= len(tokens) / 5 else where
             note = {"x": (start + stop) / 2, "y": 1, "yref": "paper", "yanchor": "bottom", "yshift": 9}
             notes.append(note | {"text": label, "showarrow": False, "font": {"size": 10}})
         first += count
@@ -121,7 +135,7 @@ def _token_heatmap(
     room = 18 + 5.6 * min(24, tokens["name"].str.len().max())
     margins = {"l": 14, "t": 14, "b": 8} if compact else {"l": 104 if rows else room + 10, "t": 56, "b": room}
     square = 250 if compact else 560 + 8 * max(0, min(len(tokens), _MOST_NAMES) - 28)
-    height = 215 + 24 * len(rows) if rows else square
+    height = (30 if compact else 215) + 24 * len(rows) if rows else square
     return figure(
         [heatmap, *([] if compact else type_legend({kind: colours[kind] for kind in tokens["type"]}))],
         height,

@@ -19,6 +19,8 @@ def context_graph(explanation: "BaseExplanation", selected: int | None = None, s
     Each point's `customdata` is its position.
     """
     tokens = explanation.tokens
+    tokens = tokens[tokens["kind"] != "summary"] if "kind" in tokens else tokens  # they come last, and are no nodes
+    selected = selected if selected in tokens.index else None
     parents, x = tokens["parent"].to_numpy(), tokens["hop"].to_numpy()
     y, leaves = _rows(parents)
     height = int(np.clip(24 * leaves, 260, 760))

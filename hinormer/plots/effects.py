@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from hinormer.plots.style import ACCENT, CONTRAST, GREY, categories, figure, text, type_colours, type_legend
+from hinormer.plots.style import ACCENT, CONTRAST, GREY, ROWS, categories, figure, text, type_colours, type_legend
 from hinormer.tasks import SCORES
 from hinormer.tasks.scores import number
 
 if TYPE_CHECKING:
     from hinormer.explain.base import BaseExplanation
     from hinormer.explain.node import Explanation
-
-_ROWS = {"type": "category", "autorange": "reversed", "dtick": 1, "showgrid": False}
 
 
 def probabilities(explanation: "BaseExplanation", most: int = 8) -> go.Figure:
@@ -49,7 +47,7 @@ def probabilities(explanation: "BaseExplanation", most: int = 8) -> go.Figure:
         showlegend=False,
         margin=margin,
         xaxis={"range": [0, 1.2], "visible": False},
-        yaxis=_ROWS,
+        yaxis=ROWS,
     )
 
 
@@ -103,7 +101,7 @@ def ranking(explanation: "Explanation", most: int = 16) -> go.Figure:
         110 + 24 * len(table),
         xaxis={"domain": [0, 0.62], "title": f"effect: how far the {explanation.task.margin_name} falls without it"},
         xaxis2={"domain": [0.68, 1], "title": "attention", "tickformat": ".0%", "anchor": "y"},
-        yaxis=_ROWS,
+        yaxis=ROWS,
     )
 
 
@@ -125,7 +123,7 @@ def channels(explanation: "Explanation", kind: str = "one channel", most: int = 
         70 + 26 * len(table),
         margin=margin,
         xaxis={"title": f"how far the {explanation.task.margin_name} falls without it"},
-        yaxis=_ROWS,
+        yaxis=ROWS,
     )
 
 

@@ -10,7 +10,9 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from hinormer.explain.base import BaseExplanation
+from hinormer.explain.errors import errors
 from hinormer.explain.faithfulness import faithfulness
+from hinormer.explain.importance import importance
 from hinormer.explain.layout import Layout
 from hinormer.explain.link import LinkExplanation
 from hinormer.explain.links import LinkResults
@@ -20,7 +22,7 @@ from hinormer.explain.relations import relations
 from hinormer.explain.results import BaseResults, Results
 from hinormer.explain.scores import history_table
 from hinormer.explain.stages import Sample
-from hinormer.plots import attention_maps, baselines, context_tree, effects, learning, scatter, type_maps
+from hinormer.plots import attention_maps, baselines, context_tree, effects, learning, reasons, scatter, type_maps
 from hinormer.plots.style import CHART_CONFIG
 from hinormer.plots.views import draw, outcome
 from hinormer.tasks import SCORES
@@ -76,8 +78,16 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
 def _inside_hinormer(results: Results, nodes: Sequence[int]) -> list[str]:
     found, faithful = relations(results), faithfulness(results, 200)
     parts = [
-        _tag("h2", "Relation bias and attention, by type"),
-        *(_tag("p", note) for note in found.notes),
+        _tag("h2", "What matters, and where it errs"),
+        _row(
+            *(_figure(reasons.importance(importance(results, by, 30), found.type_names)) for by in ("column", "type"))
+        ),
+        _figure(reasons.importance(importance(results, "metapath", 30), found.type_names)),
+        _tag("p", "By the number of a node's neighbours:"),
+        _figure(reasons.errors(errors(results, "degree"))),
+        _tag("h2", "Relation bias and attention"),
+        *(_tag("p", note) for note in (found.worth["sentence"], *found.notes)),
+        _figure(type_maps.routes(found)),
         _row(_figure(type_maps.relations(found)), _figure(type_maps.relations(found, "attention"))),
         _tag("h2", "Are the rankings true to the model?"),
         _tag(
@@ -88,8 +98,13 @@ def _inside_hinormer(results: Results, nodes: Sequence[int]) -> list[str]:
         _row(*(_figure(effects.faithfulness(faithful, value)) for value in faithful.columns[2:4])),
     ]
     for explanation in (Explanation(results, index) for index in dict.fromkeys(nodes)):
-        parts += _node(explanation, effects.ranking, context_tree.context_graph, attention_maps.attention)
+        parts += _node(explanation, _top_reasons, attention_maps.attention, context_tree.context_graph)
     return parts
+
+
+def _top_reasons(explanation: Explanation) -> go.Figure:
+    """The waterfall, with the group of the strongest reason opened."""
+    return reasons.waterfall(explanation, reasons.reason_groups(explanation).get(0))
 
 
 def _inside_baseline(results: Results, nodes: Sequence[int]) -> list[str]:
@@ -109,7 +124,7 @@ def _recommendations(results: LinkResults, nodes: Sequence[int]) -> list[str]:
         ]
         if len(table) and reads_contexts(results.run.spec.model):
             explanation = LinkExplanation(results, index, table.index[0])
-            parts += [_tag("p", " ".join(explanation.sentences())), _figure(effects.ranking(explanation))]
+            parts += [_tag("p", " ".join(explanation.sentences())), _figure(_top_reasons(explanation))]
     return parts
 
 

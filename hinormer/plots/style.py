@@ -45,6 +45,8 @@ CLASS_COLOURS = (
 ACCENT, CONTRAST, GREY, FAINT = "#5B5BD6", "#E08214", "#8B8D98", "rgba(139,141,152,0.35)"
 ALARM = "#D55E00"
 CHART_CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
+ROWS = {"type": "category", "autorange": "reversed", "dtick": 1, "showgrid": False}
+"""A y axis with one named row for each bar, the first on top."""
 SEQUENTIAL = "Viridis"
 DIVERGING = [[0, "#2166AC"], [0.25, "#7FB3D5"], [0.5, "#E9E9EC"], [0.75, "#F0B072"], [1, "#B35806"]]
 
@@ -103,7 +105,7 @@ def centred_scale(values: np.ndarray) -> dict[str, Any]:
 
 
 def table_heatmap(
-    table: pd.DataFrame, scale: dict[str, Any], number_format: str, x_title: str, y_title: str
+    table: pd.DataFrame, scale: dict[str, Any], number_format: str, x_title: str, y_title: str, longest: int = 22
 ) -> go.Figure:
     """A small table as a heatmap, with its numbers in the cells. A missing value is a blank cell."""
     values = table.to_numpy(float)
@@ -111,7 +113,7 @@ def table_heatmap(
     heatmap = go.Heatmap(
         z=values,
         x=categories(table.columns, 22),
-        y=categories(table.index, 22),
+        y=categories(table.index, longest),
         text=cells,
         texttemplate="%{text}" if max(values.shape) <= 14 else None,
         hovertemplate="%{y}, %{x}: %{text}<extra></extra>",

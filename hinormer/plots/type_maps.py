@@ -1,7 +1,7 @@
 """Figures of what a run has learned about types, from `Run.relations()`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -25,9 +25,26 @@ def relations(
 
 def type_pairs(table: pd.DataFrame, value: str = "bias") -> go.Figure:
     """From `Relations.matrix`."""
-    scale = centred_scale(table.to_numpy()) if value == "bias" else {"colorscale": SEQUENTIAL, "zmin": 0}
-    drawn = table_heatmap(table, scale, "+z.3f" if value == "bias" else ".0%", "attended to", "attending")
+    drawn = table_heatmap(table.dropna(how="all"), *_look(table, value), "attended to", "attending")
     return _with_type_strips(drawn, table.columns)
+
+
+def _look(table: pd.DataFrame, value: str) -> tuple[dict[str, Any], str]:
+    return (
+        (centred_scale(table.to_numpy()), "+z.2f")
+        if value == "bias"
+        else ({"colorscale": SEQUENTIAL, "zmin": 0}, ".0%")
+    )
+
+
+def routes(
+    found: "Relations", value: str = "bias", layer: int | None = None, of_class: str | None = None, most: int = 14
+) -> go.Figure:
+    """Each head's `bias` or `attention` by how a token was reached, for the routes that get the most attention."""
+    table, attention = (found.routes(each, layer, of_class) for each in (value, "attention"))
+    table = table[(attention.max(axis=1).rank(ascending=False, method="first") <= most).to_numpy()]
+    drawn = table_heatmap(table, *_look(table, value), "", "", longest=52)
+    return drawn.update_layout(height=70 + 30 * len(table))
 
 
 def type_weights(found: "Relations") -> go.Figure:

@@ -45,7 +45,8 @@ class Task:
     margin_name: ClassVar[str] = "margin"
     """What effects are changes of."""
     margin_meaning: ClassVar[str] = "predicted class's lead over the next falls (its margin)"
-    margin_rises: ClassVar[str] = "surer"
+    margin_from_zero: ClassVar[bool] = True
+    """Whether 0 means something on its scale, so that a chart should show it."""
     wins: ClassVar[str] = "right"
     """What the better of two runs is on a node."""
     label_noun: ClassVar[str] = "class"

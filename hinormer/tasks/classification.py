@@ -239,6 +239,21 @@ class Classification(NodeTask):
         """How far the predicted class is ahead of the best other."""
         return logits[..., focus].mean(-1) - logits[..., ~focus].max(-1)
 
+    def linear_margin(self, logits: np.ndarray, reference: np.ndarray, focus: np.ndarray) -> tuple[float, np.ndarray]:
+        rival = np.arange(len(logits)) == np.where(focus, -np.inf, logits).argmax()
+        slopes = focus / focus.sum() - (rival & (not self.multilabel))
+        return float(slopes @ reference), slopes
+
+    def would_be(self, before: np.ndarray, after: np.ndarray, focus: np.ndarray) -> str:
+        chance = _percent(self.probabilities(after)[focus].min())
+        if not self.is_altered(before, after):
+            return f"the prediction would stay, with a probability of {'at least ' * bool(focus.sum() > 1)}{chance}"
+        return f"it would be predicted as {self.brief(after)}"
+
+    def margin_title(self, logits: np.ndarray, focus: np.ndarray) -> str:
+        rival = self.target.classes[int(np.where(focus, -np.inf, logits).argmax())]
+        return f"evidence for {self.subject(focus)}" + f" over {rival}" * (not self.multilabel)
+
     def subject(self, focus: np.ndarray) -> str:
         return " and ".join(np.array(self.target.classes, object)[focus])
 

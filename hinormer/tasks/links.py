@@ -96,6 +96,20 @@ class Links(Task):
         return scores[..., end] - np.logaddexp.reduce(np.delete(scores, end, axis=-1), axis=-1, dtype=float)
 
     @classmethod
+    def linear_margin(
+        cls, source: np.ndarray, reference: np.ndarray, destinations: np.ndarray, end: int
+    ) -> tuple[float, np.ndarray]:
+        """As `NodeTask.linear_margin`. The slopes are the margin's mean gradient on the way from the reference."""
+        from scipy.special import softmax
+
+        places, weights = np.polynomial.legendre.leggauss(16)
+        width, on_the_way = len(source), reference + np.outer((places + 1) / 2, source - reference)
+        scores = on_the_way.astype(np.float32) @ destinations[:, :width].T + destinations[:, width]
+        scores[:, end] = -np.inf
+        rivals = weights / 2 @ softmax(scores, 1) @ destinations[:, :width]
+        return float(cls.margin(reference, destinations, end)), destinations[end, :width] - rivals
+
+    @classmethod
     def highlights(cls, metrics: Metrics) -> list[Highlight]:
         leads = (value - metrics["popularity"][key] for key, value in metrics["test"].items())
         pairs = zip(super().highlights(metrics), leads, strict=True)

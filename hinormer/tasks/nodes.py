@@ -235,6 +235,26 @@ class NodeTask(Task):
         """[...]: the one number whose changes are the effects."""
         raise NotImplementedError
 
+    def linear_margin(self, logits: np.ndarray, reference: np.ndarray, focus: np.ndarray) -> tuple[float, np.ndarray]:
+        """A baseline and slopes [width], such that the margin is `baseline + slopes @ (logits - reference)`."""
+        raise NotImplementedError
+
+    def is_altered(self, before: np.ndarray, after: np.ndarray) -> bool:
+        """Whether these logits are another prediction than those."""
+        return bool(np.ptp(self.decide(np.stack([before, after])).astype(int), axis=0).any())
+
+    def weakening(self, margin: float, baseline: float) -> int:
+        """Whether a prediction is altered soonest by a lower margin, -1, or by a higher, 1."""
+        return -1
+
+    def would_be(self, before: np.ndarray, after: np.ndarray, focus: np.ndarray) -> str:
+        """The end of a sentence about a what-if."""
+        return f"it would be {self.brief(after)}"
+
+    def margin_title(self, logits: np.ndarray, focus: np.ndarray) -> str:
+        """What the margin measures in this prediction."""
+        raise NotImplementedError
+
     def subject(self, focus: np.ndarray) -> str:
         """What a positive effect speaks for."""
         raise NotImplementedError

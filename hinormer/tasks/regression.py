@@ -101,7 +101,7 @@ class Regression(NodeTask):
     stored = (*NodeTask.stored, "label_scale")
     linear_model, linear_strengths = "ridge regression", (0.001, 0.01, 0.1, 1.0)
     wins, label_noun, agree = "nearer", "number", "have labels in the same fifth"
-    margin_name, margin_meaning, margin_rises = "prediction", "predicted number falls", "higher"
+    margin_name, margin_meaning, margin_from_zero = "prediction", "predicted number falls", False
 
     def __init__(self, graph: Graph, settings: Mapping[str, Any], seed: int, artifacts: Arrays) -> None:
         super().__init__(graph, settings, seed, artifacts)
@@ -278,6 +278,22 @@ class Regression(NodeTask):
     def margin(self, logits: np.ndarray, focus: np.ndarray) -> np.ndarray:
         """The predicted number, so that effects are in the label's units."""
         return self.decide(logits[..., 0])
+
+    def linear_margin(self, logits: np.ndarray, reference: np.ndarray, focus: np.ndarray) -> tuple[float, np.ndarray]:
+        (start, end), apart = self.decide(np.r_[reference, logits]), logits.astype(float) - reference
+        return float(start), np.where(apart, (end - start) / np.where(apart, apart, 1), self.scale.spread)
+
+    def is_altered(self, before: np.ndarray, after: np.ndarray) -> bool:
+        """Whether it has left the interval."""
+        low, high = self.interval(before)
+        return not low <= self.decide(after)[0] <= high
+
+    def weakening(self, margin: float, baseline: float) -> int:
+        """Towards the usual."""
+        return -1 if margin > baseline else 1
+
+    def margin_title(self, logits: np.ndarray, focus: np.ndarray) -> str:
+        return f"predicted {self.target.quantity or self.label_noun}"
 
     def margin_text(self, value: float, change: bool = False) -> str:
         return number(value)

@@ -1,6 +1,7 @@
 """Reading the runs of earlier format versions. Their files stay as they are, and are translated as they are read."""
 
 import re
+from dataclasses import replace
 
 from hinormer.workspace.files import Arrays
 from hinormer.workspace.records import Spec
@@ -15,6 +16,16 @@ _WEIGHTS_SINCE_2 = {
     r"(?=identity$)": "network.structure.",
     r"(?=(relation|layers|predict)\.)": "network.",
 }
+
+
+# Version 1 knew none of these, and its runs are as if they were off.
+_SETTINGS_SINCE_2 = {"fair_context": False, "summary_tokens": False, "relation_edges": False}
+
+
+def upgrade_spec(spec: Spec) -> Spec:
+    if spec.format_version >= 2 or spec.model not in ("hinormer", "transformer"):
+        return spec
+    return replace(spec, settings=_SETTINGS_SINCE_2 | spec.settings)
 
 
 def upgrade(arrays: Arrays, spec: Spec) -> Arrays:

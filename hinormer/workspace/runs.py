@@ -35,7 +35,7 @@ class RunFolder(JobFolder):
     def spec(self) -> Spec:
         with self._record(FORMAT_VERSION) as stored:
             datetime.fromisoformat(stored["created"]), stored["settings"]["epochs"], dict(stored["overrides"])
-            return Spec(**stored)
+            return migrations.upgrade_spec(Spec(**stored))
 
     def set_spec(self, spec: Spec) -> None:
         files.write_json(self.record_file, asdict(spec))

@@ -27,6 +27,7 @@ def test_counts_equal_the_papers_table_1(name):
 @pytest.mark.real_data
 def test_dblps_terms_are_words_of_their_papers_titles():
     graph = hn.load("dblp")
+    assert len(set(graph.nodes("term").names)) == 7723
     papers, terms = graph.nodes("paper"), graph.nodes("term")
     pairs = next(edges.pairs for edges in graph.edge_types if edges.name == "paper-term")
     assert np.mean([terms.name_of(term)[:4].lower() in papers.name_of(paper).lower() for paper, term in pairs.T]) > 0.97

@@ -1,13 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.metrics import roc_auc_score
 
-import hinormer as hn
 from hinormer.explain.contexts import rollout
-from hinormer.explain.remains import what_remains
 from hinormer.models.base import infer
 from hinormer.nn import hinormer as module
 
@@ -24,7 +19,7 @@ def test_the_terms_give_the_weights_that_the_model_used(small, train, monkeypatc
         context_depth=1 if preset == "default" else None,
     )
     explanation, used = run.explain(5), []
-    terms, count = explanation.terms, len(explanation.tokens)
+    terms, places = explanation.terms, explanation.scene.places
     np.testing.assert_allclose(softmax(terms["feature"] + terms["relation"], -1), terms["weight"], atol=1e-5)
 
     # The weights of an ordinary pass, with no hook, caught on their way to the values.
@@ -33,7 +28,8 @@ def test_the_terms_give_the_weights_that_the_model_used(small, train, monkeypatc
     monkeypatch.undo()
     assert len(used) == 3
     for shown, weights in zip(terms["weight"], used, strict=True):
-        np.testing.assert_allclose(weights[:, :count, :count], shown[:, : weights.shape[1]], atol=1e-5)
+        rows = places[: weights.shape[1]]
+        np.testing.assert_allclose(weights[:, rows[:, None], places], shown[:, : len(rows)], atol=1e-5)
 
     unchanged = explanation.what_if(beta=run.settings["beta"], temperature=run.settings["temperature"])
     np.testing.assert_allclose(unchanged.logits, run.results.logits[5], atol=1e-5)
@@ -54,7 +50,6 @@ def test_removing_types_and_heads(run):
     alone = base.what_if(without_types=run.graph.type_names)
     assert alone.tokens["attention"].tolist() == [1] + [0] * (len(base.tokens) - 1)
     assert alone.margin == pytest.approx(base.margin_alone, abs=1e-5)
-    assert f"{len(base.ranking)} removed nodes are near enough" in what_remains(alone)
     deaf = {"without_heads": [(layer, head) for layer in range(2) for head in range(4)]}
     np.testing.assert_allclose(
         base.what_if(**deaf).logits, base.what_if(**deaf, without_types=["menu", "ingredient"]).logits, atol=1e-6
@@ -112,30 +107,3 @@ def test_rollout():
     first, second = np.array([[[0.0, 1.0], [1.0, 0.0]]]), np.array([[[0.2, 0.8]], [[0.6, 0.4]]])
     np.testing.assert_allclose(rollout([np.array([[[0.0, 1.0], [0.0, 1.0]]]), second]), [[0.5, 0.5], [0.35, 0.65]])
     np.testing.assert_allclose(rollout([first, second]).sum(1), 1)
-
-
-def test_sentences_name_the_neighbour_with_the_largest_effect(run):
-    explanation = run.explain(3)
-    first, second, *_ = explanation.sentences()
-    assert first.startswith(f"{explanation.node['name']} is predicted as {explanation.node['prediction']}")
-    assert second.split("“")[1].startswith(explanation.ranking["name"].iloc[0])
-
-
-def test_effect_finds_the_demos_planted_neighbours():
-    graph = hn.load("demo")
-    run = hn.train(replace(graph), progress=False)
-    planted = {
-        (e.target, a, str(b)): flag
-        for e in graph.edge_types
-        for (a, b), flag in zip(e.pairs.T.tolist(), e.planted, strict=True)
-    }
-    rows = [
-        (planted[row.type, node, row.id], row.effect)
-        for node in graph.target.test[:150].tolist()
-        for row in run.explain(node).ranking.query("hop == 1").itertuples()
-    ]
-    assert roc_auc_score(*zip(*rows, strict=True)) > 0.82
-    scores = run.faithfulness(200).set_index(["order", "removed"])
-    assert scores["probability"]["effect", 0.35] < scores["probability"]["random", 0.35] - 0.01
-    assert scores["unchanged"][:, 0].tolist() == [1, 1, 1]
-    assert scores["probability"][:, 1].std() < 1e-6

@@ -16,29 +16,35 @@ from hinormer.explain.similarity import in_common
 from hinormer.explain.stages import Sample, stage_names, stratified_sample
 
 
-def test_relation_tables_equal_sums_over_single_explanations(run):
+@pytest.mark.parametrize("layer", [0, 1])
+def test_relation_tables_equal_sums_over_the_rows_that_count(run, layer):
     pairs = []
     thai = run.predictions().query("prediction == 'Thai'")
     for explanation in map(run.explain, thai["id"]):
-        types, relation = explanation.tokens["type"].to_numpy(), explanation.terms["relation"][1, 0]
-        bias, weight = relation - relation.mean(1, keepdims=True), explanation.terms["weight"][1, 0]
-        pairs += [(types[q], types[k], bias[q, k], weight[q, k]) for q, k in np.ndindex(bias.shape)]
+        types, relation = explanation.tokens["type"].to_numpy(), explanation.terms["relation"][layer, 0]
+        bias, weight = relation - relation.mean(1, keepdims=True), explanation.terms["weight"][layer, 0]
+        pairs += [
+            (types[q], types[k], bias[q, k], weight[q, k]) for q, k in np.ndindex(bias.shape) if not (q and layer)
+        ]
     pairs, names = pd.DataFrame(pairs, columns=["query", "key", "bias", "weight"]), run.graph.type_names
     bias, mass = (
-        pairs.pivot_table(value, "query", "key", how).loc[names, names]
+        pairs.pivot_table(value, "query", "key", how).reindex(index=names, columns=names)
         for value, how in (("bias", "mean"), ("weight", "sum"))
     )
     found = run.relations()
-    np.testing.assert_allclose(found.matrix("bias", 1, 0, "Thai"), bias.sub(bias.mean(axis=1), axis=0), atol=1e-5)
-    np.testing.assert_allclose(found.matrix("attention", 1, 0, "Thai"), mass.div(mass.sum(axis=1), axis=0), atol=1e-5)
+    np.testing.assert_allclose(found.matrix("bias", layer, 0, "Thai"), bias.sub(bias.mean(axis=1), axis=0), atol=1e-5)
+    np.testing.assert_allclose(
+        found.matrix("attention", layer, 0, "Thai"), mass.div(mass.sum(axis=1), axis=0), atol=1e-5
+    )
     np.testing.assert_allclose(found.hops()[["attention", "tokens"]].sum(), 1, rtol=1e-5)
     assert found.notes == []
 
 
 def test_types_that_never_meet_are_blank(awkward, train):
-    matrix = train(awkward).relations().matrix()
+    matrix = train(awkward, context_size=50).relations().matrix()
     assert matrix["t3"].isna().all()
     assert matrix.loc["item"].notna().sum() == 8
+    assert matrix.drop("item").isna().all(axis=None)  # with one layer, no other row is trained
 
 
 def test_a_dead_relation_encoder_and_identical_rows_are_pointed_out(small, train):

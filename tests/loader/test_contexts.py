@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 
-from hinormer.loader.contexts import PADDING, sample_contexts
+from hinormer.loader.contexts import PADDING, hops_of, sample_contexts
 
 
 def random_links(seed, nodes=14):
@@ -29,7 +29,7 @@ def test_every_token_is_reached_over_an_edge_within_the_limits(seed, size, depth
     links = random_links(seed)
     contexts = sample(links, size, depth, fanout, repeats)
     for target, (nodes, parents, hops) in enumerate(
-        zip(contexts.nodes, contexts.parents, contexts.hops(np.arange(14)), strict=True)
+        zip(contexts.nodes, contexts.parents, hops_of(contexts.parents), strict=True)
     ):
         count = (nodes != PADDING).sum()
         assert nodes[0] == target

@@ -106,7 +106,7 @@ def test_they_are_explained_and_new_rows_bring_their_own():
         links = NewLinks("user", "rated", "item", pairs, False, values)
         attached, _ = attach(graph, {"user": NewNodes(ids, ids, None)}, [links], ids)
         model = run.results.model.extended(attached)
-        for before, after in zip(run.results.model.loader.inputs.channels, model.loader.inputs.channels, strict=True):
+        for before, after in zip(run.results.model.loader.inputs.features, model.loader.inputs.features, strict=True):
             np.testing.assert_allclose(after.values[: len(before.values)], before.values, atol=2e-3, rtol=2e-3)
         return (infer(model, attached.new_targets)[0].argmax(1) == copied % CLASSES).mean()
 

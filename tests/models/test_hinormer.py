@@ -51,9 +51,13 @@ def test_every_variant_trains_reopens_and_explains_on_an_awkward_graph(awkward, 
     results = run.results
     np.testing.assert_allclose(infer(results.model, np.arange(120))[0], results.logits, atol=1e-5)
     isolated = run.explain(0)
-    assert isolated.tokens["attention"].tolist() == [1]
+    assert set(isolated.tokens["name"][1:]) <= {"how many links it has"}
     for explanation in (isolated, run.explain(6), run.explain(119)):
         np.testing.assert_allclose(explanation.logits, results.logits[explanation.index], atol=1e-5)
+        remainder = explanation.reasons.query("name == 'remainder'")["contribution"].sum()
+        assert abs(remainder) < (
+            2e-3 if settings.get("structure_encoder", "paths") == "paths" and settings.get("preset") != "paper" else 0.1
+        )
 
 
 def test_a_graph_with_no_edges_trains(small, train):
@@ -109,7 +113,7 @@ def test_the_vote_loss_is_the_mean_over_each_targets_real_neighbours(awkward, at
     votes = model.network.predict(first.out((first.scores.value or first.scores.key)(tokens))).square().sum(-1)
     plain = model(batch).logits.square().sum()
     expected = plain + 2 * sum(
-        votes[row, 1:][~chunk.key_padding_mask[row, 1:]].mean() for row in (1, 2)
+        votes[row, 1:][~chunk.key_padding_mask[row, 1:20]].mean() for row in (1, 2)
     )  # 0 is isolated
     gradients = torch.autograd.grad(expected, list(model.parameters()))
     torch.testing.assert_close(model.backward(batch, lambda logits, rows: logits.square().sum(-1)), plain)

@@ -216,7 +216,8 @@ def test_hooks_read_and_change_one_threads_pass_and_then_are_gone():
     plain, elsewhere = model(batch), []
     with ActivationCache.of(model) as cache:
         assert model(batch).equal(plain)
-    assert [tuple(weight.shape) for weight in cache.layers("weight")] == [(90, 4, 6, 6), (90, 4, 1, 6)]
+    tokens = 6 + len(loader.schema.summaries)
+    assert [tuple(weight.shape) for weight in cache.layers("weight")] == [(90, 4, tokens, tokens), (90, 4, 1, tokens)]
     assert model.classify(cache["hook_embedding"]).equal(plain)
 
     with hooks(model, {"layers.*.hook_heads": torch.zeros_like}):

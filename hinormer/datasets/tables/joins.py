@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from hinormer.data.phrases import a
 from hinormer.datasets.tables import ids
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.parts import Links, Rows
-from hinormer.datasets.tables.table import Notices, Table, a, counted
+from hinormer.datasets.tables.table import Notices, Table, counted
 from hinormer.errors import DataError
 
 

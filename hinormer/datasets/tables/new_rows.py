@@ -10,13 +10,14 @@ import pandas as pd
 
 from hinormer.data.attach import UNKNOWN, Attached, NewLinks, NewNodes, attach
 from hinormer.data.graph import Graph
+from hinormer.data.phrases import a
 from hinormer.datasets.tables import as_of, features, ids, parts, values
 from hinormer.datasets.tables.columns import TEXT, as_text
 from hinormer.datasets.tables.edges import edge_values
 from hinormer.datasets.tables.joins import Joined, depths, join
 from hinormer.datasets.tables.mapping import FEATURE_ROLES, Column, TableMapping
 from hinormer.datasets.tables.parts import Links, Rows
-from hinormer.datasets.tables.table import Notices, Table, Tables, a, counted, listed, quoted
+from hinormer.datasets.tables.table import Notices, Table, Tables, counted, listed, quoted
 from hinormer.errors import DataError, RunError
 
 MAX_NEW_ROWS = 1_000_000

@@ -143,10 +143,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def a(noun: str) -> str:
-    return f"{'an' if noun[:1] in 'aeio' else 'a'} {noun}"
-
-
 def listed(items: Sequence[str], most: int = 12) -> str:
     """`a, b and c`."""
     shown = [*items[:most], *([f"{len(items) - most:,} more"] if len(items) > most else [])]

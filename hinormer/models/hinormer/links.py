@@ -88,6 +88,7 @@ class LinkModel(ContextModel, SelfSupervised):
         parents, everyone = self.contexts.parents[sources], np.arange(len(sources))
         for position in range(1, masked.shape[1]):
             masked[:, position] |= masked[everyone, parents[:, position]]
+        masked = np.pad(masked, ((0, 0), (0, len(self.loader.schema.summaries))))
         read = self.read(replace(batch, key_padding_mask=batch.key_padding_mask | torch.from_numpy(masked).to(on)))
 
         drawn = self.sampler.draw(rng, _POOL)[0]

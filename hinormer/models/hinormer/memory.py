@@ -13,7 +13,7 @@ _PROCESS_BYTES = 400 << 20
 
 def values_per_target(settings: HINormerSettings, all_rows: bool = False) -> int:
     """The size of the largest tensor that a layer makes for one target."""
-    size = settings.context_size
+    size = settings.tokens
     rows = size if settings.layers > 1 or all_rows else 1
     return size * max(
         settings.hidden_dim, rows * (settings.hidden_dim if settings.attention == "gatv2" else settings.heads)

@@ -17,8 +17,8 @@ from hinormer.data.graph import Graph
 from hinormer.data.split import Labelled
 from hinormer.loader import ContextBatch, ContextLoader
 from hinormer.loader.batch import Nodes
-from hinormer.loader.node_inputs import Rows
 from hinormer.loader.options import LoaderOptions
+from hinormer.loader.rows import gathered
 from hinormer.models.base import BaseModel, Batch, Output, PartialLoss
 from hinormer.models.hinormer import memory
 from hinormer.models.hinormer.settings import HINormerSettings
@@ -33,7 +33,7 @@ class PlannedBatch(Batch):
     """On the device. It is kept for every epoch, so its wide inputs are copied out only when they are used."""
 
     def gathered(self) -> ContextBatch:
-        return self.plan.map(Rows.gather, Rows)
+        return gathered(self.plan)
 
 
 def _criterion(loss: PartialLoss, part: slice, count: int, output: Tensor, blank: object) -> Tensor:
@@ -59,7 +59,7 @@ class ContextModel(BaseModel):
 
     def inputs_of(self, n_id: np.ndarray, **hops: Any) -> Nodes:
         """Of sorted global ids, outside any context."""
-        return self.loader.inputs.plan(n_id, **hops).to(self.device).map(Rows.gather, Rows)
+        return gathered(self.loader.inputs.plan(n_id, **hops).to(self.device))
 
     def training_batches(self, nodes: np.ndarray) -> list[PlannedBatch]:
         # Nodes of one fold share their inputs' rows. The folds are random, so this also shuffles.

@@ -19,6 +19,7 @@ _PRODUCT, _VALUE, _STEP = 4e-11, 4e-9, 3e-3
 _PAPER: dict[str, Any] = {
     "hidden_dim": 256, "heads": 2, "attention": "released", "l2_norm": True,
     "context_depth": None, "context_fanout": None, "weight_averaging": 0.0, "context_repeats": True,
+    "fair_context": False, "summary_tokens": False, "relation_edges": False,
     "structure_encoder": "gcn", "relation_residual": False, "neighbour_labels": False,
     "channel_dropout": 0.0, "target_dropout": 0.0, "vote_loss": 0.0,
     "epochs": 1000, "patience": 50, "lr": 1e-4, "scheduler": "plateau", "batch_size": None,
@@ -80,7 +81,7 @@ class HINormerSettings(LinkSettings):
     l2_norm: bool = setting(False, "Transformer", "Scale each node's logits to length 1.")
 
     context_size: int = setting(
-        50, "Context", "Tokens per node: itself, then its neighbours, hop by hop.",
+        32, "Context", "Tokens per node, apart from summaries: itself, then its neighbours, hop by hop.",
         (1, 4, 8, 10, 16, 20, 24, 32, 40, 50, 64, 80, 100, 150, 200), tuned=True, ge=1, le=1024,
     )  # fmt: skip
     context_depth: int | None = setting(
@@ -100,13 +101,19 @@ class HINormerSettings(LinkSettings):
         le=1024,
     )
     context_repeats: bool = setting(False, "Context", "Let one node fill several places, as the authors' program does.")
+    fair_context: bool = setting(
+        True, "Context", "Let relations take turns and give each hop its share, instead of filling up breadth-first."
+    )
+    summary_tokens: bool = setting(
+        True, "Context", "With `paths`, make each of the node's metapaths a token, so that only attention brings it in."
+    )
     target_dropout: float = setting(
         0.3, "Context", "How often training hides a node's own token, so that it learns to read the others.",
         _RATES, ge=0, le=0.99,
     )  # fmt: skip
 
     vote_loss: float = setting(
-        1.5, "Context", "The weight of asking each neighbour to predict the node's label by itself, in training.",
+        0.5, "Context", "The weight of asking each neighbour to predict the node's label by itself, in training.",
         (0.0, 0.5, 1.0, 1.5, 3.0, 5.0), ge=0, le=100,
     )  # fmt: skip
 
@@ -123,6 +130,10 @@ class HINormerSettings(LinkSettings):
     relation_hops: int = setting(1, "Relations", "How far the relation encoder looks.", (1, 2, 3, 4, 5), ge=1, le=16)
     relation_residual: bool = setting(
         True, "Relations", "Add each step to the last, instead of the released ReLU, which can zero the bias for good."
+    )
+
+    relation_edges: bool = setting(
+        True, "Relations", "Also bias attention by the edge type, direction and hop by which each token was reached."
     )
 
     structure_encoder: Literal["paths", "gcn", "sage", "gin", "adj", "none"] = setting(
@@ -156,7 +167,7 @@ class HINormerSettings(LinkSettings):
         (4, 8, 16, 24, 32, 64), ge=1, le=512,
     )  # fmt: skip
     channel_dropout: float = setting(
-        0.3, "Inputs", "The share of metapaths hidden in training.", _RATES, tuned=True, ge=0, le=0.99
+        0.3, "Inputs", "The share of metapaths and summaries hidden in training.", _RATES, tuned=True, ge=0, le=0.99
     )
 
     hidden_links: float = setting(
@@ -170,15 +181,28 @@ class HINormerSettings(LinkSettings):
 
     # Noise that only blurs a class's margin pulls a number towards the mean, and a lone neighbour cannot tell it.
     task_defaults = {
-        "numbers": {"dropout": 0.0, "target_dropout": 0.0, "vote_loss": 0.3, "channel_dropout": 0.5, "feature_bins": 8}
-    }
+        "numbers": {"dropout": 0.0, "target_dropout": 0.0, "vote_loss": 0.0, "channel_dropout": 0.5,
+                    "feature_bins": 8, "context_size": 16}
+    }  # fmt: skip
     link_needs = {"neighbour_labels": False}
-    link_defaults = {"neighbour_labels": False, "vote_loss": 0.0, "target_dropout": 0.0, "weight_averaging": 0.0}
+    link_defaults = {
+        "context_size": 50,
+        "neighbour_labels": False,
+        "vote_loss": 0.0,
+        "target_dropout": 0.0,
+        "weight_averaging": 0.0,
+    }
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         check_heads(self.heads, self.hidden_dim)
         return self
+
+    @property
+    def tokens(self) -> int:
+        """About how many a target has, with its summaries."""
+        summaries = self.summary_tokens and self.structure_encoder == "paths"
+        return self.context_size + summaries * self.path_budget * (1 + self.neighbour_labels)
 
     def link_steps(self, nodes: int) -> int:
         # On links, a step changes every node's own vector. More steps on a larger graph would cost its size squared.
@@ -186,7 +210,7 @@ class HINormerSettings(LinkSettings):
         return min(steps, _MOST_LINK_STEPS) if self.batch_size == "auto" else steps
 
     def epoch_cost(self, graph: "Graph") -> float:
-        targets, width, size = len(graph.target.train), self.hidden_dim, self.context_size
+        targets, width, size = len(graph.target.train), self.hidden_dim, self.tokens
         steps, full_layers = self.steps_per_epoch(targets), self.layers - 1
         projections = 2 + {"gatv2": 1, "dot": 2}.get(self.attention, 0) + 8 * self.feed_forward
         pair = 0.6 * width if self.attention == "gatv2" else 2 * self.heads
@@ -209,7 +233,7 @@ class HINormerSettings(LinkSettings):
         paper = dict(zip(_PAPER_KEYS, _PAPER_BY_DATASET.get(dataset, _PAPER_ELSEWHERE), strict=True))
         return {
             "default": Preset(
-                "A light HINormer that trains in seconds. It adds two things to the paper: features averaged along "
+                "A light HINormer that trains in seconds. It adds two things to the paper: tokens that sum up "
                 "metapaths, which it lists by itself, and neighbours' training labels as inputs.",
                 {},
             ),
