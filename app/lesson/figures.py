@@ -51,7 +51,7 @@ def _heading(words: str, x: float) -> dict[str, Any]:
 
 
 def _names(lesson: "Lesson") -> list[str]:
-    return categories(lesson.tokens["name"][lesson.shown], 20)
+    return categories(lesson.tokens["name"][lesson.shown], 20 + 14 * bool(len(lesson.summaries)))
 
 
 def network(lesson: "Lesson", types: Collection[str] | None = None, sampled: int | None = None) -> go.Figure:
@@ -190,7 +190,11 @@ def favourites(lesson: "Lesson", scores: np.ndarray) -> go.Figure:
     ]  # fmt: skip
     span = [-0.5, len(names) - 0.5]
     x_axis = {"type": "category", "side": "top", "dtick": 1, "showgrid": False, "tickangle": -35, "range": span}
-    return _figure(traces, xaxis=x_axis, yaxis=_ROWS | {"title": "query", "autorange": False, "range": span[::-1]})
+    x_axis |= {"tickvals": names, "ticktext": [text(name, 14) for name in lesson.tokens["name"][lesson.shown]]}
+    drawn = _figure(traces, xaxis=x_axis, yaxis=_ROWS | {"title": "query", "autorange": False, "range": span[::-1]})
+    # Only the target's row is trained in the last layer, so the others are veiled.
+    veil = {"x0": span[0], "x1": span[1], "y0": 0.5, "y1": span[1], "fillcolor": GREY, "opacity": 0.45}
+    return drawn.add_shape(type="rect", line={"width": 0}, layer="between", **veil)
 
 
 def two_terms(lesson: "Lesson", explanation: "Explanation", head: int) -> go.Figure:
@@ -222,7 +226,8 @@ def two_terms(lesson: "Lesson", explanation: "Explanation", head: int) -> go.Fig
 def training(lesson: "Lesson", snapshots: "Snapshots") -> go.Figure:
     """An animation that plays in the browser: the embeddings, and the attention of the lesson's node."""
     target = lesson.explanation.index
-    attention = snapshots.attention[:, snapshots.nodes.index.get_loc(target)][:, lesson.shown]
+    attention = snapshots.attention[:, snapshots.nodes.index.get_loc(target)]
+    attention = attention[:, lesson.explanation.scene.places[lesson.shown]]
     colours = lesson.tokens["type"][lesson.shown].map(type_colours(lesson.graph.type_names))
     right = snapshots.right(lesson.results)
 

@@ -34,18 +34,17 @@ _DISHES = {
 }
 
 SETTINGS = {
-    "hidden_dim": 8, "heads": 2, "context_size": 12, "context_fanout": 2, "structure_encoder": "sage",
-    "structure_hops": 1, "relation_hops": 2, "neighbour_labels": False, "vote_loss": 0.0, "dropout": 0.0,
-    "beta": 0.25, "temperature": 0.2, "epochs": 60, "patience": 60, "lr": 0.01, "batch_size": None,
+    "hidden_dim": 8, "heads": 2, "context_size": 9, "context_fanout": 2, "structure_hops": 2, "neighbour_labels": False,
+    "vote_loss": 0.0, "dropout": 0.0, "beta": 0.25, "epochs": 60, "patience": 60, "lr": 0.01, "batch_size": None,
     "weight_decay": 0.0, "weight_averaging": 0.0,
 }  # fmt: skip
-"""Close to the paper's equations, and narrow enough for every number to be shown."""
+"""The preset `default` without neighbours' labels, and narrow enough for every number to be shown."""
 
 
 def kitchen() -> Graph:
     dishes = [dish for own in _DISHES.values() for dish in own]
     names = [dish[0] for dish in dishes]
-    node_types = [NodeType("dish", names, names, np.array([dish[3] for dish in dishes], np.float32))]
+    node_types = [NodeType("dish", names, names, np.array([dish[3] for dish in dishes], np.float32), None, TASTES)]
     edge_types = []
     for place, kind, verb in ((1, "ingredient", "contains"), (2, "technique", "is made by")):
         pairs = [(number, word) for number, dish in enumerate(dishes) for word in str(dish[place]).split()]

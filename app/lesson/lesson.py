@@ -34,11 +34,15 @@ class Lesson:
 
     def __init__(self, explanation: Explanation) -> None:
         self.explanation, self.results = explanation, explanation.results
-        self.graph, self.model, self.numbers = explanation.graph, explanation.model, explanation.numbers
-        self.tokens = explanation.tokens
-        firsts = np.sort(np.unique(self.numbers, return_index=True)[1])
-        self.shown = firsts[:_MOST_TOKENS]
-        """The positions that fit on a projector: each node's first."""
+        self.graph, self.model, self.tokens = explanation.graph, explanation.model, explanation.tokens
+        summaries = self.tokens[self.tokens["kind"] == "summary"]
+        self.numbers = explanation.numbers[: len(self.tokens) - len(summaries)]
+        """Of the tokens that are nodes, which come before the summaries."""
+        self.nodes = np.sort(np.unique(self.numbers, return_index=True)[1])[:_MOST_TOKENS]
+        """The positions of as many as fit on a projector: each node's first."""
+        self.summaries = np.sort(summaries["attention"].nlargest(_MOST_TOKENS // 3).index)
+        self.shown = np.r_[self.nodes[: _MOST_TOKENS - len(self.summaries)], self.summaries].astype(int)
+        """The same, with the summaries that get the most attention."""
 
     @cached_property
     def drawing(self) -> tuple[pd.DataFrame, np.ndarray]:
@@ -47,7 +51,7 @@ class Lesson:
         It is the whole graph if that is small, and otherwise the start of the context.
         """
         whole = self.graph.node_count <= _WHOLE_UP_TO
-        numbers = np.arange(self.graph.node_count) if whole else np.sort(self.numbers[self.shown])
+        numbers = np.arange(self.graph.node_count) if whole else np.sort(self.numbers[self.nodes])
         distinct, firsts = np.unique(self.numbers, return_index=True)
         nodes = describe_nodes(self.graph, numbers)
         nodes["position"] = pd.Series(firsts, distinct).reindex(numbers, fill_value=-1).to_numpy()
@@ -60,8 +64,8 @@ class Lesson:
         return pd.Series(np.bincount(types, minlength=len(self.graph.node_types)), self.graph.type_names)
 
     def up_to(self, count: int) -> Explanation:
-        """The prediction from the first `count` tokens alone."""
-        later = ~np.isin(self.numbers, self.numbers[:count])
+        """The prediction if attention may read only the first `count` tokens."""
+        later = ~np.isin(self.explanation.numbers, self.numbers[:count])
         return self.explanation.what_if(without_tokens=np.flatnonzero(later).tolist())
 
     def _in_context_order(self, compute: Callable[[np.ndarray], torch.Tensor]) -> np.ndarray:
@@ -84,7 +88,7 @@ class Lesson:
     @property
     def encoded(self) -> np.ndarray:
         """[tokens, width]: after the structure encoder, as they enter the first layer."""
-        return self.explanation.cache["hook_tokens"][0].numpy()
+        return self.explanation.cache["hook_tokens"][0, self.explanation.scene.places].numpy()
 
     @cached_property
     def smoothing(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -130,7 +134,7 @@ class Lesson:
     def entering(self) -> np.ndarray:
         """[tokens, width], as they enter the last layer."""
         layers = self.explanation.cache.layers("output")
-        return layers[-2][0].numpy() if len(layers) > 1 else self.encoded
+        return layers[-2][0, self.explanation.scene.places].numpy() if len(layers) > 1 else self.encoded
 
     def feature_scores(self, kind: str) -> np.ndarray:
         """[heads, queries, tokens] in the last layer. Other kinds than the run's own rearrange its weights."""
@@ -151,7 +155,7 @@ class Lesson:
                     )
         tokens = torch.from_numpy(self.entering)[None]
         found = (scores(tokens, tokens)[0] / settings.temperature)[0].numpy()
-        return np.broadcast_to(found, (settings.heads, len(self.numbers), len(self.numbers)))
+        return np.broadcast_to(found, (settings.heads, len(self.tokens), len(self.tokens)))
 
     def readout(self, residual: bool = True, attention: bool = True) -> Readout:
         """Eq. 8, 5 and 14 for the target. With both on, these are the run's own logits."""

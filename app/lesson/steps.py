@@ -101,12 +101,13 @@ def context(run: Run, lesson: Lesson) -> None:
     taken = "".join(f", {number} at hop {hop}" for hop, number in list(hops.items())[:4])
     _show(
         figures.network(lesson, sampled=count),
-        f"{_name(lesson)} itself{taken}. From these alone: {_chances(lesson, lesson.up_to(count))}.",
+        f"{_name(lesson)} itself{taken}.",
+        f"If attention may read only these tokens: {_chances(lesson, lesson.up_to(count))}.",
     )
 
 
 def projection(run: Run, lesson: Lesson) -> None:
-    shown = lesson.shown.tolist()
+    shown = lesson.nodes.tolist()
     with _controls("Follow"):
         position = st.selectbox(
             "Token", shown, format_func=lambda n: _name(lesson, n), key=_key(lesson, "token"), **_BARE
@@ -115,7 +116,7 @@ def projection(run: Run, lesson: Lesson) -> None:
     if x is not None:
         given = f"has {len(x):,} features, x = {_vector(x, 6)}"
     elif lesson.model.settings.structure_encoder == "paths":
-        given = "has no features, so this run starts from its number of links or, in a small type, its identity"
+        given = "has no features, so x holds its number of links and, in a small type, a one-hot vector"
     else:
         given = "has no features in this run, so x is one-hot, and picks one column of W"
     _show(
@@ -131,15 +132,15 @@ def structure(run: Run, lesson: Lesson) -> None:
     with _controls("Rounds of averaging"):
         rounds = st.slider("Rounds of averaging", 0, MOST_ROUNDS, 1, key=_key(lesson, "rounds"), **_BARE)
     hops = settings.structure_hops
-    own = f"encoder ({settings.structure_encoder}, {hops} hop{'s' * (hops > 1)})"
-    _show(
-        figures.smoothing(lesson, rounds),
-        f"The mean cosine is {lesson.smoothing[2][rounds]:.2f}.",
-        "This run has no structure encoder, so it leaves"
-        if settings.structure_encoder == "none"
-        else f"This run's own {own} makes",
-        f"{_name(lesson)} {_vector(lesson.encoded[0])}.",
-    )
+    if len(lesson.summaries):
+        names = "; ".join(shorten(name, 60) for name in lesson.tokens["name"][lesson.summaries[:4]])
+        said = f"This run leaves {_name(lesson)} unmixed, and makes each average a token of its own, such as: {names}."
+    elif settings.structure_encoder == "none":
+        said = f"This run has no structure encoder, so it leaves {_name(lesson)} {_vector(lesson.encoded[0])}."
+    else:
+        own = f"{settings.structure_encoder}, {hops} hop{'s' * (hops > 1)}"
+        said = f"This run's own encoder ({own}) makes {_name(lesson)} {_vector(lesson.encoded[0])}."
+    _show(figures.smoothing(lesson, rounds), f"The mean cosine is {lesson.smoothing[2][rounds]:.2f}.", said)
 
 
 def relations(run: Run, lesson: Lesson) -> None:
@@ -155,7 +156,7 @@ def relations(run: Run, lesson: Lesson) -> None:
     )
     _show(
         figures.numbers(
-            values[lesson.shown], lesson.tokens["name"][lesson.shown], "r: one vector per token" if steps else names, 0
+            values[lesson.nodes], lesson.tokens["name"][lesson.nodes], "r: one vector per token" if steps else names, 0
         ),
         f"For {_name(lesson)}, r = {_vector(values[0])}.",
         weights if encoder else "This run has no relation encoder, so it goes no further than the types.",
@@ -172,11 +173,12 @@ def attention(run: Run, lesson: Lesson) -> None:
         head = _head(lesson)
     scores = lesson.feature_scores(kind)[head]
     liked = lesson.shown[scores[np.ix_(lesson.shown, lesson.shown)].argmax(1)]
-    count = len(set(liked.tolist()))
+    count, best = len(set(liked.tolist())), int(scores[0].argmax())
     _show(
         figures.favourites(lesson, scores),
-        f"A dot marks each query's favourite: {'all agree on one' if count == 1 else f'there are {count}'}.",
-        f"{_name(lesson)} scores {_name(lesson, liked[0])} highest, at {scores[0, liked[0]]:.2f}.",
+        f"A dot marks each query's favourite among those drawn: {'all agree on one' if count == 1 else f'there are {count}'}.",
+        f"Of all {len(scores)} tokens, {_name(lesson)} scores {_name(lesson, best)} highest, at {scores[0, best]:.2f}.",
+        "Only its row is trained in this layer; the veiled ones just show the formula.",
         "" if kind == own else f"The run was trained with {kinds[own]}; this reuses its weights.",
     )
 
@@ -258,7 +260,7 @@ STEPS = (
         "Sampling a context",
         "context",
         "Attending to the whole graph would cost too much. So each node reads a short sequence, its **context**: "
-        "itself, then its neighbours, hop by hop.",
+        "itself, then its neighbours, hop by hop. Relations take turns, so that no common one crowds out the rest.",
         (r"s(v) = [\,v,\ v_1,\ \dots,\ v_{S-1}\,]",),
         "Sect. 4.1",
         "A GNN needs two layers to hear from hop 2. How many does this Transformer need?",
@@ -280,7 +282,7 @@ STEPS = (
     Step(
         "The structure encoder",
         "structure",
-        "A sequence has no edges. So each token first **mixes in its neighbours**. A little mixing brings like nodes "
+        "A sequence has no edges. So a token first **averages its neighbours**. A little of that brings like nodes "
         "together; too much makes all alike, which is **over-smoothing**.",
         (
             r"\mathbf{h}_v^{l} = \mathrm{Aggr}\big(\mathbf{h}_v^{l-1}, \{\mathbf{h}_i^{l-1} : i \in N_v\}\big)",
@@ -325,15 +327,16 @@ STEPS = (
     Step(
         "Adding the relation bias",
         "bias",
-        "The r vectors give a second score, for how well two **kinds of place** go together. It is added to the first "
-        "before the softmax, with the weight **beta**.",
+        "A second score says how well two **kinds of place** go together, from their r vectors and from b, which is "
+        "learned for **the way that a token was reached**. It is added to the first with the weight **beta**.",
         (
             r"\mathbf{q}_i^R = \mathbf{W}_{QR}\,\mathbf{r}_i, \quad \mathbf{k}_j^R = \mathbf{W}_{KR}\,\mathbf{r}_j",
-            r"\hat\alpha_{i,j} = \alpha_{i,j} + \beta \cdot \mathbf{q}_i^R \cdot \mathbf{k}_j^R",
+            r"\hat\alpha_{i,j} = \alpha_{i,j} + \beta\,(\mathbf{q}_i^R \cdot \mathbf{k}_j^R + b_j)",
         ),
-        "Eq. 13",
-        "Slide beta to its end. What decides attention now, and what can the model no longer do?",
-        "Types do. It can hardly choose between two tokens of one type, however different their contents.",
+        "Eq. 13, which has no b",
+        "Slide beta to its end. Which tokens lose their attention? Does the order among the direct ingredients change?",
+        "All but those with the highest bias are shut out. Tokens with an equal bias keep their proportions, since it "
+        "cancels among them in the softmax.",
         bias,
     ),
     Step(
@@ -347,7 +350,8 @@ STEPS = (
         ),
         "Eq. 8, 5 and 14",
         "Turn each part off in turn. Is an attention map alone enough to explain this prediction?",
-        "Not if the prediction survives without attention: the residual then carries it, and no map shows that.",
+        "No. The residual brings the node's own features past attention, and a token can be read closely and say "
+        "little. A reason needs both how much a token is read and what it says.",
         readout,
     ),
     Step(

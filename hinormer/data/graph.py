@@ -66,9 +66,13 @@ class NodeType:
     """[nodes, columns], dense or sparse."""
     times: np.ndarray | None = None
     """[nodes]: seconds since 1970, NaN where unknown."""
+    feature_names: Sequence[str] | None = None
+    """One for each column of `features`, for explanations."""
 
     def __post_init__(self) -> None:
         _freeze_times(self, "nodes")
+        if (named := self.feature_names) and (len(named), len(set(named))) != np.shape(self.features)[1:] * 2:
+            raise DataError(f"Node type '{self.name}' needs a different feature name for each column of its features.")
         if not isinstance(self.ids, range):
             object.__setattr__(self, "ids", [str(node_id) for node_id in self.ids])
             if len(set(self.ids)) < len(self):

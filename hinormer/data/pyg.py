@@ -1,8 +1,8 @@
 """A graph from PyTorch Geometric's `HeteroData`.
 
 Beside PyG's own `x`, `y`, masks, `time`, `edge_attr`, `edge_weight` and `edge_index` or `adj_t`, a node store may hold
-`ids` and `names`, the labelled one `classes`, `multilabel`, `groups` and `times`, and an edge store `value_names`,
-`planted` and `sides`.
+`ids`, `names` and `feature_names`, the labelled one `classes`, `multilabel`, `groups` and `times`, and an edge store
+`value_names`, `planted` and `sides`.
 A `y` of floats is a number to predict, which `quantity` may name. It is NaN where there is none.
 """
 
@@ -43,7 +43,9 @@ def from_pyg(data: HeteroData, target: str | None = None) -> Graph:
         if count is None:
             raise DataError(f"Node type '{name}' has no size. Set `data['{name}'].num_nodes`.")
         ids = _texts(store, "ids") or range(count)
-        node_types.append(NodeType(name, ids, _texts(store, "names"), features, _times(store)))
+        node_types.append(
+            NodeType(name, ids, _texts(store, "names"), features, _times(store), _texts(store, "feature_names"))
+        )
     edge_types = [_edge_type(key, store) for key, store in data.edge_items()]
     about = {key: getattr(data, key) for key in ABOUT if hasattr(data, key)}
     name = getattr(data, "name", "graph")

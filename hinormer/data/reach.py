@@ -27,7 +27,7 @@ class Level:
 
 
 class Reach:
-    """From some sorted `starts` of one type, in the graph that `edits` leave. Paths that begin alike share their work."""
+    """From sorted `starts` of one type, in the graph that `edits` leave. Paths that begin alike share their work."""
 
     def __init__(self, graph: Graph, kind: int, starts: np.ndarray, edits: Edits) -> None:
         self.graph, self.kind, self.starts, self.edits = graph, kind, starts, edits

@@ -107,6 +107,7 @@ def _encode(graph: Graph) -> files.Arrays:
                 "names": None if nodes.names is None else list(nodes.names),
                 "columns": None if nodes.features is None else nodes.features.shape[1],
             }
+            | ({"feature_names": list(nodes.feature_names)} if nodes.feature_names else {})
         )
     for number, edges in enumerate(graph.edge_types):
         arrays |= {f"pairs.{number}": edges.pairs, f"planted.{number}": edges.planted, f"sides.{number}": edges.sides}
@@ -136,7 +137,8 @@ def _decode(arrays: files.Arrays) -> Graph:
         if features is None and entry["columns"] is not None:
             parts = tuple(arrays[f"features.{number}.{part}"] for part in _SPARSE_PARTS)
             features = sp.csr_array(parts, shape=(len(ids), entry["columns"]))
-        node_types.append(NodeType(entry["name"], ids, entry["names"], features, arrays.get(f"node_times.{number}")))
+        times = arrays.get(f"node_times.{number}")
+        node_types.append(NodeType(entry["name"], ids, entry["names"], features, times, entry.get("feature_names")))
     edge_types = [
         EdgeType(
             source,

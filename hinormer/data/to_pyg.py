@@ -27,6 +27,8 @@ def to_pyg(graph: Any) -> HeteroData:
             store.names = list(nodes.names)
         if nodes.features is not None:
             store.x = _to_tensor(nodes.features)
+        if nodes.feature_names:
+            store.feature_names = list(nodes.feature_names)
         if nodes.times is not None:
             store.time = torch.tensor(nodes.times)
     for edges in graph.edge_types:

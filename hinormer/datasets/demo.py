@@ -76,7 +76,7 @@ def generate_demo(dishes: int = 1500, *, ingredients_per_dish: int = 6, labelled
     train, test = map(np.sort, np.split(rng.permutation(dishes), [round(labelled * dishes)]))
     return Graph(
         "demo",
-        [NodeType("dish", range(dishes), _numbered(names), tastes), *node_types],
+        [NodeType("dish", range(dishes), _numbered(names), tastes, feature_names=words.TASTES), *node_types],
         edge_types,
         Target("dish", CUISINES, cuisine[:, None] == np.arange(len(CUISINES)), False, train, test),
         DESCRIPTION,

@@ -48,7 +48,7 @@ def counterfactual(start: _E, most: int) -> _E | None:
 def _deletions(current: "Explanation", direction: int) -> Iterator[tuple[float, WhatIf]]:
     """Each with how far it should move the margin."""
     shares = -direction * current.ledger.nodes
-    shares[[*current.scene.edits.nodes]] = 0
+    shares[[*current.scene.edits.nodes, *current.about]] = 0
     ((node_id, _, kind),) = describe_nodes(current.graph, np.array([shares.argmax()])).to_numpy()
     yield shares.max(), WhatIf(without_nodes=[(kind, node_id)])
 
@@ -59,9 +59,7 @@ def _new_values(current: "Explanation", direction: int) -> Iterator[tuple[float,
     columns = [
         column
         for column in feature_columns(graph, graph.target_type)
-        if column.encoder
-        and column.role in ("number", "date", "category")
-        and column.name not in current.changes.values
+        if column.named and column.role in ("number", "date", "category") and column.name not in current.changes.values
     ]
     if not columns:
         return

@@ -18,7 +18,7 @@ _MOST_GROUPS = 12
 def error_groupings(results: Results) -> list[str]:
     """What `errors` takes, less any features that have no names."""
     columns = feature_columns(results.graph, results.graph.target_type)
-    return ["label", "degree", *(own.name for own in columns if own.encoder and own.role not in ("text", "vector"))]
+    return ["label", "degree", *(own.name for own in columns if own.named and own.role not in ("text", "vector"))]
 
 
 def errors(results: Results, by: str) -> pd.DataFrame:

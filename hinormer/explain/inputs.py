@@ -48,4 +48,8 @@ def own_inputs(model: ContextModel, n_id: np.ndarray) -> Tensor:
     """[nodes, width]: Eq. 9 of what sorted nodes bring themselves, before anything is aggregated."""
     schema, nodes = model.loader.schema, model.inputs_of(n_id, structure_hops=0, relation_hops=0)
     others = set(channel_names(schema.features)) - {DEGREE, *schema.own_channels}
-    return model.network.structure.project(without_channels(nodes, schema, others))
+    nodes = without_channels(nodes, schema, others)
+    if schema.summaries:  # a target's degree is a token of its own
+        kind, bare = model.graph.target_type, without_channels(nodes, schema, [DEGREE])
+        nodes = replace(nodes, x=[*nodes.x[:kind], bare.x[kind], *nodes.x[kind + 1 :]])
+    return model.network.structure.project(nodes)

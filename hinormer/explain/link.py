@@ -45,6 +45,10 @@ class LinkExplanation(Explanation):
         return self.links.task.linear_margin(logits, reference, self.links.vectors.destinations, self.end)
 
     @property
+    def about(self) -> list[int]:
+        return [*super().about, int(self.graph.offsets[self.links.links.destination] + self.end)]
+
+    @property
     def weakening(self) -> int:
         return -1
 

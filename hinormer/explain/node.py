@@ -74,6 +74,11 @@ class Explanation(BaseExplanation):
         return counterfactual(self, most)
 
     @property
+    def about(self) -> list[int]:
+        """The global ids of the nodes that the prediction is about, which no counterfactual deletes."""
+        return [int(self.numbers[0])]
+
+    @property
     def weakening(self) -> int:
         """The direction in which a counterfactual moves the margin, as -1 or 1."""
         return self.task.weakening(self.margin, self.baseline)

@@ -1,12 +1,12 @@
 """Plain sentences about one prediction, made from its numbers. They are text: a face must not render them as markup."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from hinormer.datasets.tables.decoding import NAMELESS
 from hinormer.explain.counterfactual import MOST_CHANGES, usual_value
 from hinormer.explain.results import describe_nodes
 from hinormer.explain.what_if import WhatIf
@@ -27,7 +27,7 @@ def largest(reasons: pd.DataFrame, count: int) -> pd.DataFrame:
 
 def for_and_against(reasons: pd.DataFrame, subject: str) -> tuple[str, pd.DataFrame]:
     """A sentence, and the reasons that it names on the side of the strongest."""
-    named = largest(reasons, len(reasons))
+    named = largest(_without_nameless(reasons), len(reasons))
     named = named[named["contribution"].abs() > max(_NOTABLE * named["contribution"].abs().max(), 1e-9)]
     if named.empty:
         return "Nothing that is known about it moves the prediction.", named
@@ -39,38 +39,42 @@ def for_and_against(reasons: pd.DataFrame, subject: str) -> tuple[str, pd.DataFr
     return f"What speaks most for {subject}: {pro}." + f" Against it: {contra}." * bool(contra), helping
 
 
+def _without_nameless(reasons: pd.DataFrame) -> pd.DataFrame:
+    """Feature 170 means nothing to a reader, so features without names count as one reason."""
+    nameless = (reasons["kind"] == "column") & reasons["id"].astype(str).str.fullmatch(rf"{NAMELESS}\d+")
+    if not nameless.any():
+        return reasons
+    total = reasons["contribution"][nameless | reasons["name"].astype(str).str.endswith(" other features")].sum()
+    merged = reasons[nameless].head(1).assign(id="", name="own features", value=None, contribution=total)
+    return pd.concat([reasons[~nameless], merged])
+
+
 def why(explanation: "Explanation", subject: str) -> list[str]:
+    """The second sentence is a real what-if: on the strongest reason if that is a column, and else on the nodes."""
     said, named = for_and_against(explanation.reasons, subject)
-    nodes = named[named["kind"] == "node"]
-    if nodes.empty or named["kind"].iloc[0] != "node":
-        return [said, *_with_usual_value(explanation, named)]
-    deletions = (WhatIf(without_nodes=[pair]) for pair in zip(nodes["type"], nodes["id"], strict=True))
-    without = explanation.under(reduce(WhatIf.plus, deletions, explanation.changes))
-    which = f"those {'two' if len(nodes) == 2 else 'three'}" if len(nodes) == len(named) > 1 else ""
-    which = which or listed([*map(reason_in_words, nodes.itertuples())])
-    return [said, f"Without {which}, {explanation.in_brief(without)}."]
-
-
-def _with_usual_value(explanation: "Explanation", named: pd.DataFrame) -> list[str]:
-    """What follows if the first of the `named` reasons, a column, had the value that is usual for it."""
-    if (
-        named.empty
-        or named["how"].iloc[0] != "its own"
-        or (value := usual_value(explanation, named["id"].iloc[0])) is None
-    ):
-        return []
-    column = named["id"].iloc[0]
-    if value == named["value"].iloc[0]:
-        return []
-    changed = explanation.under(explanation.changes.plus(WhatIf(values={column: value})))
-    return [f"With the usual {shorten(column)}, {value_in_words(value)}, {explanation.in_brief(changed)}."]
+    if named.empty:
+        return [said]
+    first, nodes = next(named.itertuples()), named[named["kind"] == "node"]
+    usual = usual_value(explanation, first.id) if first.kind == "column" and first.id else None
+    if usual is not None and usual != first.value:
+        change, opening = (
+            WhatIf(values={first.id: usual}),
+            f"With the usual {shorten(first.id)}, {value_in_words(usual)}",
+        )
+    elif len(nodes):
+        change = WhatIf(without_nodes=nodes[["type", "id"]].to_numpy().tolist())
+        which = {2: "those two", 3: "those three"}.get(len(nodes)) if len(nodes) == len(named) else None
+        opening = f"Without {which or listed([*map(reason_in_words, nodes.assign(value=None).itertuples())])}"
+    else:
+        return [said]
+    return [said, f"{opening}, {explanation.in_brief(explanation.under(explanation.changes.plus(change)))}."]
 
 
 def reason_in_words(row: Any) -> str:
     """Of a row of reasons."""
     name, value = shorten(row.name), value_in_words(row.value)
     if row.kind == "node":
-        label = f", whose label is {value}" * (row.value is not None)
+        label = f" (labelled {value})" * (row.value is not None)
         return (name if name.startswith(f"{row.type} ") else f"the {row.type} “{name}”") + label
     if row.kind == "rest":
         return name

@@ -89,6 +89,11 @@ class ContextLoader:
         other._choose(input_nodes, self.batch_size if batch_size is None else batch_size, shuffle)
         return other
 
+    @property
+    def summary_names(self) -> list[str]:
+        """What each of a batch's `summaries` holds, in words."""
+        return [channel.in_words(self.graph.type_names) for channel in self.inputs.summaries]
+
     def __len__(self) -> int:
         return -(-len(self.input_id) // self.batch_size)
 

@@ -22,7 +22,7 @@ class Config:
     dropout: float = 0.3
     channel_dropout: float = 0.3
     target_dropout: float = 0.3
-    vote_loss: float = 0.5
+    vote_loss: float = 1.0
     identity_gain: float | None = None
     """Where given, every node has a learned vector of its own, which is added to its token this many times over."""
 

@@ -25,7 +25,7 @@ def traced(explanation):
     [
         ("small", {}),
         ("small", {"layers": 2, "attention": "dot", "l2_norm": True, "context_repeats": True}),
-        ("small", {"structure_encoder": "none"}),
+        ("small", {"structure_encoder": "none", "neighbour_labels": False}),
         ("awkward", {}),
         ("priced", {}),
         ("small", {"links": "dish-ingredient"}),

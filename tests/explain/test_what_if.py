@@ -68,7 +68,7 @@ def test_inputs_that_are_computed_again_equal_the_stored(rated, train, settings)
         explanation = run.explain(node)
         same = explanation.what_if(values={0: rated.target_nodes.features[node, 0]})
         np.testing.assert_allclose(same.logits, explanation.logits, atol=2e-3)
-        assert abs(explanation.what_if(values={"feature 0": 50}).logits - explanation.logits).max() > 1e-3
+        assert abs(explanation.what_if(values={"Heat": 50}).logits - explanation.logits).max() > 1e-3
 
 
 def test_with_a_learned_encoder_it_equals_the_model_on_the_smaller_graph(small, train):
@@ -160,5 +160,7 @@ def test_numbers_and_links_have_counterfactuals(priced_run, small, train):
     explanation = priced_run.explain(priced_run.pick("most extreme")["id"].iloc[0])
     low, high = explanation.probabilities.loc[0, ["low", "high"]]
     assert not low <= explanation.counterfactual().margin <= high
-    link = train(small, links="dish-ingredient", epochs=20).explain(3)
-    assert link.counterfactual().probabilities["probability"][0] < link.probabilities["probability"][0] / 2
+    links = map(train(small, links="dish-ingredient", epochs=20, hidden_dim=32).explain, range(12))
+    link, other = next((own, found) for own in links if (found := own.counterfactual()))
+    assert other.probabilities["probability"][0] < link.probabilities["probability"][0] / 2
+    assert ("ingredient", str(link.end)) not in other.changes.without_nodes

@@ -12,6 +12,9 @@ from hinormer.data.graph import Graph
 from hinormer.datasets.tables.names import squashed
 from hinormer.errors import DataError, SettingsError, unknown
 
+NAMELESS = "feature "
+"""What comes before the number of a feature that has no name."""
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureColumn:
@@ -20,6 +23,8 @@ class FeatureColumn:
     name: str
     span: slice
     encoder: Mapping[str, Any] | None = None
+    named: bool = True
+    """False where it is known only by its number."""
 
     @property
     def role(self) -> str:
@@ -34,7 +39,7 @@ class FeatureColumn:
         """The cell, as far as a node's features [columns] tell it. None is a blank, a text or a vector."""
         own, encoder = row[self.span], self.encoder
         if encoder is None:
-            return float(f"{own[0]:.6g}")
+            return float(str(np.float32(own[0])))
         if self.role == "category":
             return ", ".join(encoder["categories"][place] for place in np.flatnonzero(own > 0.5)) or None
         if self.role in ("text", "vector") or (encoder["blanks"] and own[-1] > 0.5):
@@ -82,14 +87,17 @@ def _feature_columns(graph: Graph, kind: int) -> list[FeatureColumn]:
     )
     ends = np.cumsum([0, *(encoder["width"] for encoder in encoders)]).tolist()
     if ends[-1] != nodes.features.shape[1]:
-        return [FeatureColumn(f"feature {n}", slice(n, n + 1)) for n in range(nodes.features.shape[1])]
+        names = nodes.feature_names or [f"{NAMELESS}{number}" for number in range(nodes.features.shape[1])]
+        return [FeatureColumn(name, slice(n, n + 1), None, bool(nodes.feature_names)) for n, name in enumerate(names)]
     spans = map(slice, ends, ends[1:])
     return [FeatureColumn(own["column"], span, own) for own, span in zip(encoders, spans, strict=True) if own["width"]]
 
 
 def find_column(columns: list[FeatureColumn], name: str | int) -> FeatureColumn:
-    """By its name in any style or, where features have no names, by its number."""
-    for wanted in (squashed(str(name)), squashed(f"feature {name}")):
+    """By its name in any style, or by its number."""
+    if isinstance(name, int) and 0 <= name < len(columns):
+        return columns[name]
+    for wanted in (squashed(str(name)), squashed(f"{NAMELESS}{name}")):
         if found := [column for column in columns if squashed(column.name) == wanted]:
             return next((column for column in found if column.name == name), found[0])
     if not columns:

@@ -113,7 +113,7 @@ class HINormerSettings(LinkSettings):
     )  # fmt: skip
 
     vote_loss: float = setting(
-        0.5, "Context", "The weight of asking each neighbour to predict the node's label by itself, in training.",
+        1.0, "Context", "The weight of asking each neighbour to predict the node's label by itself, in training.",
         (0.0, 0.5, 1.0, 1.5, 3.0, 5.0), ge=0, le=100,
     )  # fmt: skip
 
