@@ -9,8 +9,8 @@ ROOT = Path(__file__).resolve().parents[1]
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-from app import navigation  # noqa: E402
-from app.components import text  # noqa: E402
+from app import navigation, url  # noqa: E402
+from app.components import controls, text  # noqa: E402
 from app.navigation import ASSETS  # noqa: E402
 from hinormer.errors import HinormerError  # noqa: E402
 
@@ -19,8 +19,12 @@ st.logo(str(ASSETS / "wordmark.svg"), size="large")
 page = st.navigation(navigation.sections(), position="top")
 st.set_page_config(page_title=f"{page.title} · hinormer")
 st.html(ASSETS / "app.css")
+scripts = "".join((ASSETS / name).read_text() for name in ("history.js", "downloads.js"))
+with st.container(key="scripts"):
+    st.html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
+url.arrive(page.title)
+controls.refusal()
 try:
     page.run()
 except HinormerError as error:
     text.notice(str(error), error=True)
-st.html(f"<script>{(ASSETS / 'downloads.js').read_text()}</script>", unsafe_allow_javascript=True)

@@ -1,10 +1,12 @@
-"""What the visitor is looking at. The URL is the truth, so that a refresh or a shared link shows the same."""
+"""Open runs, and what was computed from them, shared between visitors."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 import streamlit as st
 
+from app import url
+from app.components import controls
 from hinormer import api, workspace
 from hinormer.experiments import Run
 
@@ -12,36 +14,22 @@ _T = TypeVar("_T")
 
 
 def recall(key: str) -> str | None:
-    """From the URL or, after a change of page has cleared that, from the session."""
-    return st.query_params.get(key) or st.session_state.get(f"last {key}")
+    return url.get(key) or url.recall(key)
 
 
-def remember(key: str, value: str) -> None:
-    st.session_state[f"last {key}"] = value
-    if st.query_params.get(key) != value:
-        st.query_params[key] = value
+remember = url.pin
 
 
 def forget(key: str) -> None:
-    st.session_state.pop(f"last {key}", None)
-    st.query_params.pop(key, None)
+    url.forget(url.get(key) or "")
+    url.clear(key)
 
 
 def linked_selectbox(
     key: str, label: str, options: list[str], current: str, describe: Callable[[str], str] = str, **more: Any
 ) -> None:
-    """A select box that shows `current`, and puts what is chosen into the URL."""
-    remember(key, current)
-    widget = f"choose {key}"
-    st.session_state[widget] = current
-    st.selectbox(
-        label,
-        options,
-        format_func=describe,
-        key=widget,
-        on_change=lambda: remember(key, st.session_state[widget]),
-        **more,
-    )
+    url.pin(key, current)
+    controls.thing(key, label, {option: describe(option) for option in options}, **more)
 
 
 @st.cache_resource(max_entries=6, show_spinner=False)

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from app.components import pickers, text
+from app.components import controls, pickers, text
 from app.components.charts import chart
 from app.views import baseline_panels
 from app.views.attention_tabs import TABS
@@ -29,9 +29,8 @@ if run := pickers.trained_run("This page shows why a trained model predicts what
             text.notice(f"What if: {change} {what_remains(explanation)}")
 
     if run.reads_contexts:
-        for tab, draw in zip(st.tabs(list(TABS), key="view", on_change="rerun"), TABS.values(), strict=True):
-            if tab.open:
-                with tab:
-                    draw(run, explanation)
+        label, tab = controls.tabs("tab", list(TABS))
+        with tab:
+            TABS[label](run, explanation)
     else:
         baseline_panels.side_by_side(run, explanation)

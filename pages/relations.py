@@ -1,7 +1,7 @@
 import streamlit as st
 
-from app import navigation, state
-from app.components import pickers, text
+from app import navigation, state, url
+from app.components import controls, pickers, text
 from app.components.charts import chart, with_row_names
 from hinormer import plots
 
@@ -12,7 +12,12 @@ if run := pickers.trained_run("This page shows which types of node a trained mod
     with st.sidebar:
         layer = pickers.one_or_mean("Layer", run.spec.settings["layers"])
         head = pickers.one_or_mean("Head", run.spec.settings["heads"])
-        of_class = st.selectbox("Nodes predicted as", found.classes, index=None, placeholder="Anything")
+        predicted = [name for name, counts in zip(found.classes, found.queries, strict=False) if counts.any()]
+        of_class = controls.select("class", "Nodes predicted as", predicted, None, placeholder="Anything")
+        if unseen := [name for name in found.classes if name not in predicted]:
+            text.paragraphs(f"None of these nodes is predicted as {', '.join(unseen)}.", style="quiet")
+    if of_class is not None:
+        url.mention("class", of_class)
     st.caption(f"From the contexts of {found.nodes:,} nodes. A blank cell is a pair of types that never meet in one.")
     for note in found.notes:
         text.notice(note)

@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from app import url
 from hinormer.explain import csv_bytes
 from hinormer.plots import CHART_CONFIG, draw
 from hinormer.tasks import SCORES, Score, View
@@ -15,21 +16,22 @@ _CONFIG = CHART_CONFIG | {"modeBarButtonsToRemove": ["toImage", "autoScale2d", "
 
 
 def chart(name: str, figure: go.Figure, numbers: pd.DataFrame | Callable[[], pd.DataFrame], **options: Any) -> Any:
-    """`name` is unique on the page, and names the files. `options` are those of `st.plotly_chart`."""
+    """`name` is unique on the page, and is part of the files' names. `options` are those of `st.plotly_chart`."""
+    file_name = url.file_name(name)
     with st.container(key=f"figure-{name}"):
         event = st.plotly_chart(figure, config=_CONFIG, alt=name.replace("-", " "), **{"key": name, **options})
         with st.container(
             key=f"downloads-{name}", horizontal=True, horizontal_alignment="right", vertical_alignment="center"
         ):
             buttons = (
-                f'<button data-image-format="{kind}" data-file-name="{name}">{kind.upper()}</button>'
+                f'<button data-image-format="{kind}" data-file-name="{file_name}">{kind.upper()}</button>'
                 for kind in ("svg", "png")
             )
             st.html("".join(buttons), width="content")
             st.download_button(
                 "CSV",
                 lambda: csv_bytes(numbers() if callable(numbers) else numbers),
-                f"{name}.csv",
+                f"{file_name}.csv",
                 "text/csv",
                 key=f"csv-{name}",
                 on_click="ignore",

@@ -1,15 +1,17 @@
 """Choosing a run, a node, and a layer and head."""
 
+from collections import Counter
+
 import streamlit as st
 
-from app import navigation, state
-from app.components import text, training
-from hinormer import api
-from hinormer.data import find_target, search
+from app import listing, navigation, state, url
+from app.components import controls, jobs, text, training
+from hinormer.data import NodeType, find_target, search
 from hinormer.errors import DataError
 from hinormer.experiments import Run
 from hinormer.explain import shorten
 from hinormer.tasks import Level
+from hinormer.workspace import RunFolder
 
 _LISTED = 30
 
@@ -19,25 +21,26 @@ def trained_run(purpose: str, level: Level | None = "node") -> Run | None:
 
     `level` says whether the page is about predictions for nodes or for edges. None takes both.
     """
-    every = {run.id: run for run in api.runs()}
-    runs = {key: run for key, run in every.items() if level in (None, run.task.level)}
-    wanted = state.recall("run")
-    if wanted not in runs and "run" in st.query_params:
-        other = every.get(wanted or "")
-        said = other and f"Run {wanted} {other.task.does}, so it is not shown on this page."
-        text.notice(said or f"There is no run '{wanted}' in this workspace.", error=True)
-    if not runs:
-        state.forget("run")
-        training.nothing_yet(purpose, level == "edge")
+    every = listing.runs()
+    runs = {key: entry for key, entry in every.items() if level in (None, entry.task.level)}
+    wanted = run_id(runs)
+    if runs:
+        with st.sidebar:
+            controls.thing("run", "Run", {key: entry.label for key, entry in runs.items()}, placeholder="Choose a run")
+    if wanted not in runs:
+        if wanted in every:
+            text.notice(f"Run {wanted} {every[wanted].task.does}, so it is not shown on this page.", error=True)
+        elif wanted:
+            jobs.gone(RunFolder, wanted)
+        if not runs:
+            training.nothing_yet(purpose, level == "edge")
         return None
-    if wanted is None or wanted not in runs:
-        wanted = next((key for key, run in runs.items() if run.folder.metrics_file.exists()), next(iter(runs)))
-    with st.sidebar:
-        state.linked_selectbox("run", "Run", list(runs), wanted, lambda key: _describe(runs[key]))
     run = state.open_run(wanted)
     if run.status.active or run.folder.metrics() is None:
         training.panel(run)
         return None
+    with st.container(key="shown-run"):
+        jobs.heading(run)
     with st.sidebar:
         synthetic = " (synthetic)" if run.graph.synthetic else ""
         unfinished = "" if run.status == "finished" else f", {run.status}"
@@ -51,51 +54,48 @@ def trained_run(purpose: str, level: Level | None = "node") -> Run | None:
     return run
 
 
-def _describe(run: Run) -> str:
-    return f"{run.spec.model} · {run.id}" + f" · {run.spec.preset}" * (run.spec.preset != "default")
+def run_id(runs: dict[str, listing.Entry]) -> str:
+    """The one that the URL names, even if it is gone. Failing that, the last one looked at, or the newest."""
+    trained = (key for key, entry in runs.items() if entry.has_results)
+    usual = last if (last := url.recall("run") or "") in runs else next(trained, next(iter(runs), ""))
+    wanted = url.get("run") or usual
+    wanted = folded if (folded := wanted.strip().lower()) in runs else wanted
+    if wanted in runs:
+        url.pin("run", wanted)
+    return wanted
 
 
 def target_node(run: Run) -> int:
-    """The index of the node to look at, found by name or from a list, and kept in the URL by its id."""
-    results, nodes = run.stored, run.graph.target_nodes
-    # Another graph's ids mean nothing here, unless they came by a link.
-    if st.session_state.setdefault("node graph", owner := (run.spec.data_hash, nodes.name)) != owner:
-        if state.recall("node") == st.session_state.get("last node"):
-            state.forget("node")
-        st.session_state["node graph"], st.session_state["node search"] = owner, ""
+    """The index of the node to look at, found by name or from a list, and kept in the URL by its id.
 
-    def relist() -> None:
-        st.session_state["relisted"] = True
+    Raises a `DataError` where the URL names a node that is not there, so that no other is shown for it.
+    """
+    nodes, picks = run.graph.target_nodes, run.task.picks
+    query, kind = controls.line("find", "Find by name or id", icon=":material/search:", max_chars=200), picks[0]
+    if len(picks) > 1:
+        kind = controls.select("list", "Or pick from", picks, kind, str.capitalize, disabled=bool(query))
+    listed = search(nodes, query) if query else run.stored.pick(kind, _LISTED).tolist()
+    if len(listed) > _LISTED:
+        st.caption(f"The closest {_LISTED} of {len(listed):,} matches. Type more to narrow them.")
+    listed = listed[:_LISTED] or _explain_empty(run, query)
 
-    query = st.text_input(
-        "Find by name or id", key="node search", icon=":material/search:", on_change=relist, max_chars=200
-    ).strip()
-    kind = (
-        picks[0]
-        if len(picks := run.task.picks) == 1
-        else st.selectbox(
-            "Or pick from", picks, key="node list", format_func=str.capitalize, on_change=relist, disabled=bool(query)
-        )
-    )
-    listed = search(nodes, query, _LISTED) if query else results.pick(kind, _LISTED).tolist()
-    if not listed:
-        listed = _explain_empty(run, query)
-
-    wanted = state.recall("node")
-    index = listed[0] if listed else 0
-    if wanted and not (st.session_state.pop("relisted", False) and listed):
-        try:
-            index = find_target(run.graph, wanted)
-        except DataError as error:
-            text.notice(str(error), error=True)
-    options = {str(nodes.ids[i]): nodes.name_of(i) for i in (listed if index in listed else [index, *listed])}
-    names = list(options.values())
-    labels = {
-        key: shorten(name, 80) if names.count(name) == 1 else f"{shorten(name, 80)} (id {key})"
-        for key, name in options.items()
-    }
-    state.linked_selectbox("node", "Node", list(labels), str(nodes.ids[index]), labels.__getitem__)
+    graph = run.spec.data_hash, nodes.name
+    asked_for_list = listed and url.keys("find", "list")
+    wanted = url.get("node") or (None if asked_for_list else url.recall("node", graph))
+    try:
+        index = find_target(run.graph, wanted) if wanted else next(iter(listed), 0)
+        url.pin("node", str(nodes.ids[index]), graph)
+        listed = listed if index in listed else [index, *listed]
+    finally:
+        controls.thing("node", "Node", node_labels(nodes, listed))
     return index
+
+
+def node_labels(nodes: NodeType, indices: list[int]) -> dict[str, str]:
+    """By id. Nodes that would look alike show their ids."""
+    names = {str(nodes.ids[index]): shorten(nodes.name_of(index), 80) for index in indices}
+    counts = Counter(names.values())
+    return {key: name if counts[name] == 1 else f"{name} (id {key})" for key, name in names.items()}
 
 
 def _explain_empty(run: Run, query: str) -> list[int]:
@@ -112,15 +112,11 @@ def _explain_empty(run: Run, query: str) -> list[int]:
 
 def one_or_mean(label: str, count: int, mean: bool = True) -> int | None:
     """A layer or a head, counted from 0, or None for their mean. The page shows them counted from 1."""
-    if count == 1:
-        return 0
-    options = [*(["Mean"] if mean else []), *(str(number + 1) for number in range(count))]
-    chosen = st.segmented_control(
-        label,
-        options,
-        default=options[0 if mean else -1],
-        required=True,
-        key=f"{label} {options}",
-        persist_state="session",
-    )
-    return None if chosen == "Mean" else int(chosen) - 1
+    options = [*(["mean"] if mean and count > 1 else []), *(str(number + 1) for number in range(count))]
+    key, usual = label.lower(), options[0 if mean else -1]
+    if count > 1:
+        chosen = controls.segments(key, label, options, usual, str.capitalize)
+    else:
+        chosen = controls.chosen(key, options, options)[-1]
+    url.mention(key, chosen)
+    return None if chosen == "mean" else int(chosen) - 1

@@ -15,6 +15,12 @@ def heading(line: str) -> None:
     st.html(f'<div class="hn-heading" role="heading" aria-level="2">{escape(line)}</div>')
 
 
+def subject(key: str, name: str, details: str) -> None:
+    """The heading of the run or experiment with this id."""
+    title = f'<div class="hn-heading" role="heading" aria-level="2">{escape(name)}</div>'
+    st.html(f'<div class="hn-subject" data-id="{escape(key)}">{title}<p>{escape(details)}</p></div>')
+
+
 def notice(line: str, error: bool = False) -> None:
     style, role = ("error", "alert") if error else ("", "status")
     st.html(f'<div class="hn-notice {style}" role="{role}">{escape(line)}</div>')

@@ -4,18 +4,18 @@ import threading
 
 import streamlit as st
 
-from app import state
-from app.components import pickers, text, training
+from app import listing, state, url
+from app.components import controls, jobs, pickers, training
 from app.lesson import kitchen
 from app.lesson.lesson import Lesson
 from app.lesson.steps import STEPS
-from hinormer import api
 from hinormer.data import Graph
 from hinormer.experiments import Run
 from hinormer.explain import Explanation
 from hinormer.training import describe_run
-from hinormer.workspace import HOST, Spec, Status
+from hinormer.workspace import HOST, RunFolder, Spec, Status
 
+_KITCHEN = "kitchen"
 _starting = threading.Lock()
 # Each part's label, and its column and rows in the grid.
 _BOXES = {
@@ -41,57 +41,30 @@ def _kitchen_spec() -> Spec:
     return describe_run(_kitchen(), None, "hinormer", "default", kitchen.SETTINGS, 0, "cpu")
 
 
-def _kitchen_run(runs: list[Run]) -> str:
+def _kitchen_run() -> str:
     """One for a whole class, trained by whoever comes first."""
-    spec = _kitchen_spec()
-
-    def found(among: list[Run]) -> str | None:
-        usable = (Status.FINISHED, Status.QUEUED, Status.RUNNING)
-        return next((run.id for run in among if run.spec.key == spec.key and run.status in usable), None)
-
+    spec, usable = _kitchen_spec(), (Status.FINISHED, Status.QUEUED, Status.RUNNING)
     with _starting:
-        return found(runs) or found(api.runs()) or training.submit(spec, HOST)
+        alike = (run for run in listing.runs().values() if run.spec.data_hash == spec.data_hash)
+        found = next((run.id for run in alike if run.spec.key == spec.key and run.status in usable), None)
+        return found or training.submit(spec, HOST)
 
 
-def _choose_run() -> Run:
-    """It starts in the kitchen, whatever run the other pages show."""
-    runs = api.runs()
-    own = _kitchen_run(runs)
-    names = {
-        run.id: f"{run.id} · {run.spec.preset}"
-        for run in runs
-        if run.reads_contexts and run.folder.metrics_file.exists()
-    }
-    names = {own: "The kitchen: 18 dishes"} | {key: name for key, name in names.items() if key != own}
-    wanted = st.query_params.get("run") or st.session_state.get("learn run")
-    if wanted not in names and "run" in st.query_params:
-        text.notice(
-            f"There is no trained HINormer run '{wanted}' in this workspace, so this is the kitchen.", error=True
-        )
-    st.session_state["learn run"] = current = wanted if wanted in names else own
-
-    def chosen() -> None:
-        st.query_params["run"] = st.session_state["learn run"] = st.session_state["learn choice"]
-
-    st.session_state["learn choice"] = current
-    st.selectbox("Run", list(names), format_func=names.__getitem__, key="learn choice", on_change=chosen)
-    # A link to the kitchen names no run, so that it works on any machine.
-    if current == own:
-        st.query_params.pop("run", None)
-    elif st.query_params.get("run") != current:
-        st.query_params["run"] = current
-    return state.open_run(current)
+def _choose_run() -> Run | None:
+    """It starts in the kitchen, whatever run the other pages show. None where the URL names one that is gone."""
+    own = _kitchen_run()
+    others = (run for run in listing.runs().values() if run.reads_contexts and run.has_results and run.id != own)
+    # A link to the kitchen holds no id, so that it works on any machine.
+    labels = {_KITCHEN: "The kitchen: 18 dishes"} | {run.id: run.label for run in others}
+    wanted = _KITCHEN if url.get("run") in (None, own) else url.get("run") or ""
+    url.fill(run=wanted)
+    url.mention("run", wanted)
+    controls.thing("run", "Run", labels)
+    return state.open_run(own if wanted == _KITCHEN else wanted) if wanted in labels else None
 
 
-def _step_number() -> int:
-    wanted = state.recall("step") or "1"
-    number = int(wanted) if wanted in map(str, range(1, len(STEPS) + 1)) else 1
-    # Not a callback: after a quick click, the browser's URL and step control may still be those of the step before.
-    if st.session_state.get("learn next"):
-        number = min(st.session_state.get("learn shown", number) + 1, len(STEPS))
-    st.session_state["learn shown"] = number
-    state.remember("step", str(number))
-    return number
+def _next_step() -> None:
+    url.update(step=str(min(int(url.get("step") or 1) + 1, len(STEPS))))
 
 
 def _diagram(current: str) -> None:
@@ -105,19 +78,19 @@ def _diagram(current: str) -> None:
 
 
 def page() -> None:
-    number = _step_number()
+    steps = range(1, len(STEPS) + 1)
+    number = (controls.chosen("step", steps) or [1])[-1]
     step = STEPS[number - 1]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.header(f"{number}. {step.title}", anchor=False)
         with st.popover("Run and node", icon=":material/swap_horiz:"):
             run = _choose_run()
-            index = None if run.status.active else pickers.target_node(run)
-        st.session_state["learn step"] = number
-        st.segmented_control(
-            "Step", range(1, len(STEPS) + 1), required=True, key="learn step", label_visibility="collapsed",
-            on_change=lambda: state.remember("step", str(st.session_state["learn step"])),
-        )  # fmt: skip
-        st.button("Next", key="learn next", type="primary", disabled=number == len(STEPS))
+            index = pickers.target_node(run) if run and not run.status.active else None
+        controls.segments("step", "Step", steps, 1, label_visibility="collapsed")
+        st.button("Next", type="primary", on_click=_next_step, disabled=number == len(STEPS))
+    if run is None:
+        jobs.gone(RunFolder, url.get("run") or "", "trained HINormer run")
+        return
     _diagram(step.part)
     words, picture = st.columns([1, 1.75], gap="medium")
     with words, st.container(key="lesson-words"):

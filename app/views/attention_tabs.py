@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import streamlit as st
 
-from app import state
-from app.components import pickers, text
+from app import state, url
+from app.components import controls, pickers, text
 from app.components.charts import chart, with_row_names
 from app.views.baseline_panels import side_by_side
-from app.views.what_if_form import toggle_token
+from app.views.what_if_form import set_token
 from hinormer import plots
 from hinormer.experiments import Run
 from hinormer.explain import IDENTICAL_ROWS, shorten
@@ -58,20 +58,17 @@ def maps(run: Run, explanation: "Explanation") -> None:
 
 
 def context(run: Run, explanation: "Explanation") -> None:
-    key = f"token of {run.id} {explanation.index}"
     first = int(explanation.ranking.index[0]) if len(explanation.ranking) else 0
-    selected = st.session_state.get(key, first)
+    selected = (controls.chosen("token", range(len(explanation.tokens))) or [first])[-1]
 
     def clicked() -> None:
         # Plotly drops its selection whenever the figure changes, so it is kept here.
         for point in st.session_state["context-graph"].selection.points:
-            st.session_state[key] = int(point.get("customdata", selected))
+            url.update(token=str(int(point.get("customdata", selected))))
 
     drawing, details = st.columns([2.4, 1])
     with details:
-        size_by = st.segmented_control(
-            "Size by", ["attention", "rollout"], default="attention", required=True, key="size by"
-        )
+        size_by = controls.segments("size", "Size by", ["attention", "rollout"], "attention")
         _token_details(explanation, selected)
     with drawing:
         chart(
@@ -110,13 +107,11 @@ def _token_details(explanation: "Explanation", position: int) -> None:
         )
         if explanation.numbers[position] == explanation.numbers[0]:
             return
-        st.button(
-            "Put it back" if token["removed"] else "What if it were gone?",
-            on_click=toggle_token,
-            args=(explanation, position),
-        )
+        subject = explanation.results.run.id, explanation.index, position
+        label = "Put it back" if token["removed"] else "What if it were gone?"
+        controls.action(label, subject, lambda: set_token(explanation, position, not token["removed"]))
         if token["type"] == explanation.graph.target.node_type:
-            st.button("Explain this node", on_click=state.remember, args=("node", token["id"]))
+            controls.action("Explain this node", subject, lambda: url.update(node=token["id"]))
     st.caption("Click any node to inspect it.")
 
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import streamlit as st
 
-from app import state
-from app.components import text
+from app import listing, state, url
+from app.components import controls, jobs, text
 from app.components.charts import chart
-from hinormer import api, plots
+from hinormer import plots
 from hinormer.experiments import Run
 from hinormer.tasks import question
 from hinormer.training import METHODS
+from hinormer.workspace import RunFolder
 
 _MEANINGS = {
     True: "One attention step reaches every token, however many hops away.",
@@ -37,18 +38,22 @@ def side_by_side(run: Run, explanation: Any) -> None:
     known = {entry.name for entry in METHODS}
     others = {
         other.id: other
-        for other in api.runs()
+        for other in listing.runs().values()
         if question(other.spec) == question(run.spec) and other.id != run.id and other.spec.model in known
         if other.status == "finished"
     }
     # Another kind of model comes first.
     ids = sorted(others, key=lambda key: others[key].reads_contexts == run.reads_contexts)
-    if not ids:
+    if not ids and not url.get("beside"):
         if not run.reads_contexts:
             _picture(run, explanation, "own")
         st.caption("Train another model on this data set to see the same node under both.")
         return
-    chosen = st.selectbox("Beside", ids, format_func=lambda key: f"{others[key].spec.model} · {key}", width=420)
+    url.fill(beside=(chosen := url.get("beside") or ids[0]))
+    controls.thing("beside", "Beside", {key: others[key].label for key in ids}, width=520)
+    if chosen not in others:
+        jobs.gone(RunFolder, chosen, "other finished run of this data called")
+        return
     other = state.open_run(chosen)
     with st.spinner("Opening the other run…"):
         pairs = (run, explanation, "own"), (other, explained(other, explanation.index), "other")

@@ -3,8 +3,8 @@
 import numpy as np
 import streamlit as st
 
-from app import state
-from app.components import text
+from app import state, url
+from app.components import controls, text
 from app.components.charts import chart
 from app.views import attention_tabs
 from hinormer import plots
@@ -17,25 +17,25 @@ def recommendations(run: Run, index: int) -> int | None:
     """Returns the index of the chosen destination."""
     results = run.links
     with st.sidebar:
-        count = st.select_slider("Recommendations", (5, 10, 20, 50, 100), 10)
-        checking = st.toggle(
-            "Check against test links",
-            True,
-            help="Rank the held-out links too, and mark them. Off shows only new ones.",
+        count = controls.slider("count", "Recommendations", (5, 10, 20, 50, 100), 10)
+        checking = controls.toggle(
+            "check", "Check against test links", help="Also rank the links that it has in the test set, and mark them."
         )
     table = results.recommend(np.array([index]), count, new_only=not checking)
     left, right = st.columns([1.6, 1], gap="large")
     with left:
         text.heading(f"Recommended for {shorten(run.graph.target_nodes.name_of(index), 60)}")
-        event = st.dataframe(
-            table.drop(columns=["source id", "source"]),
-            hide_index=True,
-            height=min(388, 38 + 35 * len(table)),
-            key=f"recommended {run.id} {index} {count} {checking}",
-            on_select="rerun",
-            selection_mode="single-row",
+        ids = [str(results.destinations.ids[end]) for end in table.index]
+        chosen = (controls.chosen("link", ids) or ids or [None])[0]
+        shown = table.drop(columns=["source id", "source"])
+        # The mark comes before the names, which can be long enough to push it out of sight.
+        order = sorted(shown, key=lambda name: (name != "rank", shown[name].dtype != bool))
+        controls.rows(
+            "link", shown[order], ids, [chosen], height=min(388, 38 + 35 * len(table)),
             column_config={"score": st.column_config.NumberColumn(format="%.3f")},
-        )
+        )  # fmt: skip
+        if chosen:
+            url.mention("link", chosen)
         st.download_button(
             "Everyone's new links", lambda: csv_bytes(results.predictions(count)), f"{run.id}-links.csv",
             icon=":material/download:", on_click="ignore", type="tertiary",
@@ -43,8 +43,8 @@ def recommendations(run: Run, index: int) -> int | None:
     with right:
         known = results.linked_to(index)
         text.heading(f"Its {len(known):,} links in training")
-        st.dataframe(known.head(1000), hide_index=True, height=min(388, 38 + 35 * len(known)))
-    return int(table.index[(event.selection.rows or [0])[0]]) if len(table) else None
+        st.dataframe(known, hide_index=True, height=min(388, 38 + 35 * len(known)))
+    return int(table.index[ids.index(chosen)]) if chosen else None
 
 
 def explanation(run: Run, index: int, end: int) -> None:
@@ -56,15 +56,11 @@ def explanation(run: Run, index: int, end: int) -> None:
     verdict, *reasons = explained.sentences()
     text.paragraphs(verdict, " ".join(reasons), style="lead")
     st.caption("Tick another row above to explain it. The margin is the log-odds of this link against all the others.")
-    mattered, context, maps = st.tabs(
-        ["What mattered", "Context graph", "Attention map"], key="link view", on_change="rerun"
-    )
-    if mattered.open and len(explained.ranking):
-        with mattered:
-            chart("token-effects", plots.ranking(explained), explained.ranking)
-    if context.open:
-        with context:
-            chart("context-graph", plots.context_graph(explained), explained.tokens)
-    if maps.open:
-        with maps:
+    label, tab = controls.tabs("tab", ["What mattered", "Context graph", "Attention map"])
+    with tab:
+        if label == "Attention map":
             attention_tabs.maps(run, explained)
+        elif label == "Context graph":
+            chart("context-graph", plots.context_graph(explained), explained.tokens)
+        elif len(explained.ranking):
+            chart("token-effects", plots.ranking(explained), explained.ranking)

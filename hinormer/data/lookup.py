@@ -1,5 +1,6 @@
 """Finding nodes by id or name."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -8,18 +9,27 @@ from weakref import WeakKeyDictionary
 from hinormer.data.graph import Graph, NodeType
 from hinormer.errors import DataError
 
+_WORD = re.compile(r"\w+")
 _SUGGESTIONS = 5
 _FUZZY_CANDIDATES = 20_000
 _folded_names: WeakKeyDictionary[NodeType, list[str]] = WeakKeyDictionary()
 
 
-def search(nodes: NodeType, text: str, limit: int) -> list[int]:
-    """Indices of the nodes that `text` may mean: its id, the whole name, then names that hold all its words."""
-    query = _fold(text)
-    names, words = _names(nodes), query.split()
+def search(nodes: NodeType, text: str, limit: int | None = None) -> list[int]:
+    """Indices of the nodes that `text` may mean, by `closeness`: its id, then names that hold all its words."""
+    names, words = _names(nodes), _words(text) or _fold(text).split()
     found = [index for index, name in enumerate(names) if all(word in name for word in words)]
-    found.sort(key=lambda index: (names[index] != query, not names[index].startswith(query)))
-    return list(dict.fromkeys([*_by_id(nodes, text), *found[:limit]]))[:limit]
+    if words:
+        found.sort(key=lambda index: closeness(nodes, index, text))
+    return list(dict.fromkeys([*_by_id(nodes, text), *found]))[:limit]
+
+
+def closeness(nodes: NodeType, index: int, text: str) -> int:
+    """From 0: the id, the whole name, its words in any order, whole words among others, the start, and parts."""
+    name, query, wanted = _names(nodes)[index], _fold(text), _words(text)
+    own = _WORD.findall(name)
+    tests = str(nodes.ids[index]) == text.strip(), name == query, sorted(own) == sorted(wanted), {*wanted} <= {*own}
+    return [*tests, name.startswith(query), True].index(True)
 
 
 def find_target(graph: Graph, node: str | int) -> int:
@@ -49,6 +59,11 @@ def _fold(text: str) -> str:
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     return " ".join(text.casefold().replace("_", " ").split())
+
+
+def _words(text: str) -> list[str]:
+    """Without punctuation, so that "Han, Jiawei" finds Jiawei Han."""
+    return _WORD.findall(_fold(text))
 
 
 def _names(nodes: NodeType) -> list[str]:

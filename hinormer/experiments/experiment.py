@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from hinormer.data.cards import card
 from hinormer.datasets.progress import Progress, silent
 from hinormer.errors import RunError
+from hinormer.experiments.named import Named
 from hinormer.experiments.pools.local import LocalPool
 from hinormer.experiments.pools.pool import Pool
 from hinormer.experiments.progress_bar import ProgressBar
@@ -37,7 +38,9 @@ def reusable_runs(plan: Plan, pool: Pool, hardware: Callable[[], set[str]]) -> F
     return FinishedRuns(hardware, pool.threads_per_run(1) if plan.kind == "timing" else None)
 
 
-class Experiment:
+class Experiment(Named):
+    folder: ExperimentFolder
+
     def __init__(self, folder: ExperimentFolder) -> None:
         self.folder, self.id = folder, folder.id
 
@@ -77,10 +80,6 @@ class Experiment:
     def status(self) -> Status:
         return self.folder.state().status
 
-    @property
-    def title(self) -> str:
-        raise NotImplementedError
-
     def counts(self) -> tuple[int, int]:
         """How many of its runs have ended, and of how many."""
         raise NotImplementedError
@@ -105,7 +104,7 @@ class Experiment:
         """What `hinormer experiments --json` prints for it."""
         done, total = self.counts()
         about = {"id": self.id, "kind": self.plan.kind, "title": self.title, "status": self.status}
-        return about | {"done": done, "runs": total, "created": self.plan.created}
+        return about | {"name": self.name, "note": self.note, "done": done, "runs": total, "created": self.plan.created}
 
     def execute(self, pool: Pool, device: str | None = None, progress: Progress = silent) -> None:
         """Train an experiment that the caller has claimed, and record how it ends."""

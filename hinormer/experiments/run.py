@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hinormer.config import links_in
+from hinormer.config import as_typed, links_in
 from hinormer.data.cards import card
 from hinormer.errors import DataError, ImportNotice, RunError
+from hinormer.experiments.named import Named
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.tasks import task_of
 from hinormer.tasks.base import Level, Task
@@ -30,8 +31,10 @@ if TYPE_CHECKING:
     from hinormer.explain.results import Results
 
 
-class Run:
+class Run(Named):
     """Methods import what they need when called, so that listing runs loads neither torch nor pandas."""
+
+    folder: RunFolder
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.id = folder, folder.id
@@ -53,6 +56,13 @@ class Run:
         rows = [(name, *map(Score.text, self.task.scores, values)) for name, *values in table.to_numpy()]
         lines = [f"Seed {spec.seed}{changes}. {kept}", self.task.verdict(metrics), *spec.notes]
         return card(title, lines, list(table), rows)
+
+    @property
+    def title(self) -> str:
+        spec = self.spec
+        changes = ", ".join(f"{key}={as_typed(value)}" for key, value in spec.overrides.items())
+        preset, seed = spec.preset * (spec.preset != "default"), f"seed {spec.seed}" * bool(spec.seed)
+        return " · ".join(filter(None, [spec.dataset, spec.model, preset, changes, seed]))
 
     @property
     def reads_contexts(self) -> bool:
@@ -121,6 +131,8 @@ class Run:
             state, metrics = State(Status.FAILED, str(error)), {}
         return {
             "id": self.id,
+            "name": self.name,
+            "note": self.note,
             "status": state.status,
             "message": state.message,
             **{

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from hinormer.workspace import files
     from hinormer.workspace.experiments import ExperimentFolder, Plan
     from hinormer.workspace.folders import JobFolder
-    from hinormer.workspace.imports import delete_import, find_import, folded
-    from hinormer.workspace.records import HOST, Spec, State, Status
+    from hinormer.workspace.imports import delete_import, discard_import, find_import, folded, restore_import
+    from hinormer.workspace.records import HOST, MAX_NAME, MAX_NOTE, Spec, State, Status
     from hinormer.workspace.runs import RunFolder
 else:
     __getattr__, __dir__ = lazy_names(__name__)

@@ -9,14 +9,17 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from filelock import FileLock, Timeout
 
 from hinormer.errors import DataError, HinormerError, RunError, message_of
-from hinormer.workspace import files, location
-from hinormer.workspace.records import HOST, State, Status
+from hinormer.workspace import files, location, trash
+from hinormer.workspace.records import HOST, MAX_NAME, MAX_NOTE, Label, State, Status
+
+_ID = re.compile(r"[a-z0-9-]{1,64}")
 
 
 class JobFolder:
@@ -29,7 +32,7 @@ class JobFolder:
         self.path, self.id = path, path.name
         self.title = f"{self.noun.capitalize()} {self.id}"
         self.record_file, self.status_file = path / self.record_name, path / "status.json"
-        self.cancel_file = path / "cancel"
+        self.cancel_file, self.label_file = path / "cancel", path / "label.json"
 
     @property
     def created_at(self) -> str:
@@ -63,6 +66,23 @@ class JobFolder:
     def set_owner(self, owner: str) -> None:
         if owner != HOST:
             files.write_json(self.path / "owner.json", owner)
+
+    @property
+    def label(self) -> Label:
+        with suppress(DataError, KeyError, TypeError):
+            stored = files.read_json(self.label_file)
+            return Label(str(stored["name"])[:MAX_NAME], str(stored["note"])[:MAX_NOTE])
+        return Label()
+
+    def set_label(self, name: str | None = None, note: str | None = None) -> None:
+        """None leaves that part as it is."""
+        if not self.path.exists():
+            raise RunError(f"{self.title} has been deleted.")
+        old = self.label
+        new = Label(old.name if name is None else " ".join(name.split()), old.note if note is None else note.strip())
+        if len(new.name) > MAX_NAME or len(new.note) > MAX_NOTE:
+            raise RunError(f"A name has at most {MAX_NAME} characters, and a note {MAX_NOTE:,}. Shorten it.")
+        files.write_json(self.label_file, asdict(new))
 
     @classmethod
     @contextmanager
@@ -161,8 +181,31 @@ class JobFolder:
 
     def delete(self) -> None:
         with self.claimed():
+            self.queue_file.unlink(missing_ok=True)
             # Renamed first, so that a half-deleted folder is never listed.
             shutil.rmtree(self.path.rename(self.path.with_name(f".{self.id}-{time.time_ns()}")))
+
+    def discard(self) -> None:
+        """Delete it in a way that `restore` undoes. One that was queued comes back as stopped."""
+        with self.claimed() as status:
+            if status is Status.QUEUED:
+                self.set_state(Status.CANCELLED)
+            self.queue_file.unlink(missing_ok=True)
+            trash.remove(trash.place_of(self.path))  # an imported run can be deleted twice
+            trash.put(self.path)
+
+    @classmethod
+    def in_trash(cls, name: str) -> Self | None:
+        place = trash.place_of(cls.named(name).path) if _ID.fullmatch(name) else None
+        return cls(place) if place and place.is_dir() else None
+
+    @classmethod
+    def restore(cls, name: str) -> None:
+        if cls.exists(name):  # it was undone in another tab
+            return
+        if not cls.in_trash(name):
+            raise RunError(f"The {cls.noun} {name} is gone for good.")
+        trash.take_back(cls.named(name).path)
 
     @classmethod
     def listed(cls) -> list[Self]:
@@ -178,7 +221,7 @@ class JobFolder:
     @classmethod
     def exists(cls, text: str) -> bool:
         name = text.strip().lower()
-        return bool(re.fullmatch(r"[a-z0-9-]{1,64}", name)) and cls.named(name).path.is_dir()
+        return bool(_ID.fullmatch(name)) and cls.named(name).path.is_dir()
 
     @classmethod
     def find(cls, text: str) -> Self:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from hinormer.errors import DataError
-from hinormer.workspace import files, location
+from hinormer.workspace import files, location, trash
 from hinormer.workspace.records import HOST, now
 
 FORMAT_VERSION = 1
@@ -59,8 +59,9 @@ def _read(path: Path) -> Import:
         raise DataError(f"{path} is damaged. Import that data set again.") from error
 
 
-def find_import(name: str) -> Import | None:
-    return _read(_path(name)) if _path(name).exists() else None
+def find_import(name: str, in_trash: bool = False) -> Import | None:
+    path = trash.place_of(_path(name)) if in_trash else _path(name)
+    return _read(path) if path.exists() else None
 
 
 def list_imports() -> list[Import]:
@@ -70,6 +71,22 @@ def list_imports() -> list[Import]:
         with suppress(DataError):
             readable.append(_read(path))
     return sorted(readable, key=lambda record: folded(record.name))
+
+
+def discard_import(name: str) -> None:
+    """Delete it in a way that `restore_import` undoes."""
+    with suppress(FileNotFoundError):
+        trash.put(_path(name))
+    delete_import(name)
+
+
+def restore_import(name: str) -> None:
+    if find_import(name):
+        raise DataError(f"There is a data set called '{name}' again. Delete that one first.")
+    if not (record := find_import(name, in_trash=True)):
+        raise DataError(f"The data set '{name}' is gone for good. Import it again.")
+    save_import(record)
+    trash.remove(trash.place_of(_path(name)))
 
 
 def delete_import(name: str) -> bool:

@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 FORMAT_VERSION = 2
+MAX_NAME, MAX_NOTE = 100, 1000
 CPU = "CPU"
 HOST = "host"
 """The owner of everything that no visitor of a shared app started."""
@@ -17,6 +18,11 @@ HOST = "host"
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def in_local_time(moment: str) -> str:
+    local = datetime.fromisoformat(moment).astimezone()
+    return f"{local.day} {local:%b %H:%M}"
 
 
 def threads_in(metrics: Mapping[str, Any]) -> int | None:
@@ -42,6 +48,14 @@ class State:
     status: Status
     message: str = ""
     """What a running run is doing, or why a failed one failed."""
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a user calls a run or an experiment. Without a name, it goes by its data, model, settings and time."""
+
+    name: str = ""
+    note: str = ""
 
 
 @dataclass(frozen=True)

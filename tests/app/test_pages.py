@@ -39,6 +39,10 @@ def visit(page, session=None, **query):
     return app
 
 
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
 def words(app):
     return " ".join(element.proto.body for element in app.get("html") if "hn-" in element.proto.body[:20])
 
@@ -57,7 +61,7 @@ def test_every_view_draws_any_run(awkward, train, settings):
         assert app.get("plotly_chart")
         assert "error" not in words(app)
     for view in list(TABS)[:-1]:
-        assert len(visit("attention", {"view": view}, run=run.id, node="7").get("plotly_chart")) >= 3
+        assert len(visit("attention", tab=view, run=run.id, node="7").get("plotly_chart")) >= 3
     stages = ["input", "structure", *(f"layer {n + 1}" for n in range(run.settings["layers"]))]
     app = visit("embeddings", {"colour by label": "type", "solid": True, f"stages {stages}": stages}, run=run.id)
     assert len(app.get("plotly_chart")) == len(stages)
@@ -71,7 +75,7 @@ def test_every_page_draws_a_number(priced, priced_run, train, quick):
         assert "hn-error" not in words(app)
     assert "Test MAE" in [metric.label for metric in visit("runs", run=priced_run.id).metric]
     for view in TABS:
-        assert "80% interval" in words(visit("attention", {"view": view}, run=priced_run.id, node="300"))
+        assert "80% interval" in words(visit("attention", tab=view, run=priced_run.id, node="300"))
     for colour in ("prediction", "error", "split", "type", "cluster"):
         assert visit("embeddings", {"colour by label": colour}, run=priced_run.id).get("plotly_chart")
     replays.request(priced_run.folder)
@@ -102,11 +106,11 @@ def test_what_the_pages_give_to_copy_pins_imported_data_and_other_code_cannot_re
 def test_search_lists_and_links_choose_the_node(run):
     app, names = visit("attention", run=run.id, node="9"), run.predictions()["name"]
     assert f"{names[9]} is predicted" in words(app)
-    app.selectbox(key="node list").select("confident errors").run()
+    labelled(app.selectbox, "Or pick from").select("confident errors").run()
     assert f"{run.pick()['name'].iloc[0]} is predicted" in words(app)
-    app.text_input(key="node search").input(names[20].upper()).run()
+    labelled(app.text_input, "Find by name or id").input(names[20].upper()).run()
     assert f"{names[20]} is predicted" in words(app)
-    app.text_input(key="node search").input(names[20].replace("e", "x", 1) + "q").run()
+    labelled(app.text_input, "Find by name or id").input(names[20].replace("e", "x", 1) + "q").run()
     assert "Close matches" in words(app)
 
 
@@ -224,9 +228,9 @@ def test_a_run_on_links_shows_on_every_page_that_can_take_it(home, small, train)
     assert [button.label for button in visit("links").button] == ["Train the demo to recommend links"]
     walked, run = hn.train(small, "hhne", links="uses", epochs=1, steps=2, progress=False), train(small, links="uses")
     for view in ("What mattered", "Context graph", "Attention map"):
-        app = visit("links", {"link view": view}, run=run.id, node="7")
+        app = visit("links", tab=view, run=run.id, node="7")
         assert app.get("plotly_chart")
-    assert f"{run.recommend(7, 1, new_only=False)['name'].iloc[0]} gets a chance" in words(app)
+    assert f"{run.recommend(7, 1)['name'].iloc[0]} gets a chance" in words(app)
     assert len(visit("links", run=walked.id).dataframe) == 2
     for page, session in (
         ("runs", {}),
@@ -269,7 +273,7 @@ def test_a_visitor_changes_only_what_they_started_and_opens_no_path(home, small,
     for name, content in hgb_files.items():
         (tmp_path / name).write_text(content, encoding="utf-8")
     app = visit("data", {"own path": str(tmp_path)}, dataset="(path)")
-    assert app.selectbox(key="choose dataset").value == "demo"
+    assert labelled(app.selectbox, "Data set").value == "demo"
     with pytest.raises(hn.HinormerError, match="Only the host"):
         Choice(str(tmp_path), False).load()
     for name, page, job in (("ann", "train", run), ("host", "sensitivity", sweep)):
