@@ -14,7 +14,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 Words = str | list[str] | None
 
-WHAT_IF = "beta", "temperature", "without_*"
+WHAT_IF = "beta", "temperature", "without_*", "value.*"
 PARTS = {
     "run": (
         "node",
@@ -28,11 +28,25 @@ PARTS = {
         "colour",
         "layout",
         "lasso",
+        "errors",
+        "column",
         *WHAT_IF,
     ),
     "find": ("node",),
     "list": ("node",),
-    "node": ("token", "without_tokens", "link", "walk"),
+    "node": (
+        "token",
+        "summary",
+        "open",
+        "without_tokens",
+        "without_nodes",
+        "without_links",
+        "value.*",
+        "link",
+        "walk",
+        "show.*",
+    ),
+    "step": ("show.*",),
     "colour": ("lasso",),
     "dataset": ("predict", "model", "preset", "set.*", "find", "node", "path", "from", "score_by"),
     "predict": ("model", "preset", "set.*", "score_by"),

@@ -18,20 +18,32 @@ if run := pickers.trained_run("This page shows which types of node a trained mod
             text.paragraphs(f"None of these nodes is predicted as {', '.join(unseen)}.", style="quiet")
     if of_class is not None:
         url.mention("class", of_class)
-    st.caption(f"From the contexts of {found.nodes:,} nodes. A blank cell is a pair of types that never meet in one.")
+    text.paragraphs(found.worth["sentence"], style="lead")
     for note in found.notes:
         text.notice(note)
-    text.paragraphs(found.which_rows_count, style="quiet")
+
+    st.subheader("By the way that a token was reached", anchor=False)
+    shown = controls.segments("value", "Show", ["bias", "attention"], "bias", label_visibility="collapsed")
+    st.caption(
+        f"From the contexts of {found.nodes:,} nodes. A row is a relation at a hop, or a summary. Bias is what each "
+        "head adds to the score of such a token, and attention is the share that they all get. The most attended are drawn."
+    )
+    chart(
+        "routes",
+        plots.routes(found, shown, layer, of_class),
+        with_row_names(found.routes(shown, layer, of_class), "route"),
+    )
+    text.paragraphs(f"{found.which_rows_count} A blank cell is a pair of types that never meet.", style="quiet")
 
     views = (
         (
             "bias",
-            "Relation bias",
+            "Relation bias, by type",
             "What a pair's types add to its score. Each row is centred on zero.",
         ),
         (
             "attention",
-            "Attention mass",
+            "Attention mass, by type",
             "The share of attention that each type gets. Common ones get more.",
         ),
     )

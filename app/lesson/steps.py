@@ -1,6 +1,5 @@
 """The nine steps of the Learn page: for each, what to say, and a function that draws it with its one control."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from app import state
-from app.components import text
+from app.components import controls, text
 from app.lesson import figures
 from app.lesson.lesson import MOST_ROUNDS, Lesson
 from app.lesson.snapshots import open_snapshots
@@ -43,10 +42,6 @@ def _show(figure: Any, *lines: str) -> None:
         text.paragraphs(" ".join(lines))
 
 
-def _key(lesson: Lesson, name: str) -> str:
-    return f"learn {name} {lesson.results.run.id} {lesson.explanation.index}"
-
-
 def _name(lesson: Lesson, position: int = 0) -> str:
     return shorten(lesson.tokens["name"][position], 40)
 
@@ -61,7 +56,7 @@ def _chances(lesson: Lesson, explanation: Explanation) -> str:
 
 def _head(lesson: Lesson) -> int:
     heads = range(1, lesson.model.settings.heads + 1)
-    return st.selectbox("Head", heads, key=_key(lesson, "head"), format_func="Head {}".format, **_BARE, width=120) - 1
+    return controls.select("show.head", "Head", heads, 1, "Head {}".format, **_BARE, width=120) - 1
 
 
 _BARE: dict[str, Any] = {"label_visibility": "collapsed"}
@@ -77,11 +72,9 @@ def graph(run: Run, lesson: Lesson) -> None:
     own = lesson.graph
     others = [name for name in own.type_names if name != own.target.node_type]
     with _controls("Show"):
-        # A pill's label is Markdown, so its punctuation is escaped.
-        chosen = st.pills(
-            "Types", others, selection_mode="multi", default=others, key=_key(lesson, "types"), **_BARE,
-            format_func=lambda name: re.sub(r"([!-/:-@[-`{-~])", r"\\\1", shorten(name, 24)),
-        )  # fmt: skip
+        chosen = controls.several(
+            "show.types", "Types", others, others, lambda name: text.plain(shorten(name, 24)), pills=True, **_BARE
+        )
     schema = dict.fromkeys(" \u2013 ".join(sorted({edges.source, edges.target})) for edges in own.edge_types)
     around = ", ".join(f"{count:,} {kind}" for kind, count in lesson.neighbours().items() if count) or "none"
     part = "" if len(lesson.drawing[0]) == own.node_count else f" Only a few of {own.node_count:,} nodes are drawn."
@@ -95,8 +88,8 @@ def context(run: Run, lesson: Lesson) -> None:
     count = total = len(lesson.numbers)
     if total > 1:
         with _controls("Tokens so far"):
-            first_hop = int((lesson.tokens["hop"] <= 1).sum())
-            count = st.slider("Tokens so far", 1, total, first_hop, key=_key(lesson, "tokens"), **_BARE)
+            first_hop = int((lesson.tokens["hop"][:total] <= 1).cummin().sum())
+            count = controls.slider("show.tokens", "Tokens so far", range(1, total + 1), first_hop, **_BARE)
     hops = lesson.tokens["hop"][1:count].value_counts().sort_index()
     taken = "".join(f", {number} at hop {hop}" for hop, number in list(hops.items())[:4])
     _show(
@@ -109,9 +102,7 @@ def context(run: Run, lesson: Lesson) -> None:
 def projection(run: Run, lesson: Lesson) -> None:
     shown = lesson.nodes.tolist()
     with _controls("Follow"):
-        position = st.selectbox(
-            "Token", shown, format_func=lambda n: _name(lesson, n), key=_key(lesson, "token"), **_BARE
-        )
+        position = controls.select("show.token", "Token", shown, 0, lambda n: _name(lesson, n), **_BARE)
     x, kind = lesson.features(position), shorten(lesson.tokens["type"][position], 30)
     if x is not None:
         given = f"has {len(x):,} features, x = {_vector(x, 6)}"
@@ -130,7 +121,7 @@ def projection(run: Run, lesson: Lesson) -> None:
 def structure(run: Run, lesson: Lesson) -> None:
     settings = lesson.model.settings
     with _controls("Rounds of averaging"):
-        rounds = st.slider("Rounds of averaging", 0, MOST_ROUNDS, 1, key=_key(lesson, "rounds"), **_BARE)
+        rounds = controls.slider("show.rounds", "Rounds of averaging", range(MOST_ROUNDS + 1), 1, **_BARE)
     hops = settings.structure_hops
     if len(lesson.summaries):
         names = "; ".join(shorten(name, 60) for name in lesson.tokens["name"][lesson.summaries[:4]])
@@ -147,7 +138,7 @@ def relations(run: Run, lesson: Lesson) -> None:
     encoder, steps = lesson.model.network.relation, 0
     if encoder:
         with _controls("Steps"):
-            steps = st.slider("Steps", 0, len(encoder.steps), 0, key=_key(lesson, "steps"), **_BARE)
+            steps = controls.slider("show.steps", "Steps", range(len(encoder.steps) + 1), 0, **_BARE)
     values, names = lesson.relation_encoding(steps), lesson.graph.type_names
     weights = (
         f"The weights w of the types in this step: {_vector(encoder.type_weight[steps - 1].numpy())}."
@@ -167,16 +158,15 @@ def attention(run: Run, lesson: Lesson) -> None:
     own = lesson.model.settings.attention
     kinds = _KINDS if own in _KINDS else {**_KINDS, own: "As released"}
     with _controls("Score"):
-        kind = st.segmented_control(
-            "Score", kinds, default=own, format_func=kinds.__getitem__, required=True, key=_key(lesson, "kind"), **_BARE
-        )
+        kind = controls.segments("show.score", "Score", kinds, own, kinds.__getitem__, **_BARE)
         head = _head(lesson)
     scores = lesson.feature_scores(kind)[head]
     liked = lesson.shown[scores[np.ix_(lesson.shown, lesson.shown)].argmax(1)]
     count, best = len(set(liked.tolist())), int(scores[0].argmax())
     _show(
         figures.favourites(lesson, scores),
-        f"A dot marks each query's favourite among those drawn: {'all agree on one' if count == 1 else f'there are {count}'}.",
+        "A dot marks each query's favourite among those drawn:",
+        "all agree on one." if count == 1 else f"there are {count}.",
         f"Of all {len(scores)} tokens, {_name(lesson)} scores {_name(lesson, best)} highest, at {scores[0, best]:.2f}.",
         "Only its row is trained in this layer; the veiled ones just show the formula.",
         "" if kind == own else f"The run was trained with {kinds[own]}; this reuses its weights.",
@@ -187,7 +177,7 @@ def bias(run: Run, lesson: Lesson) -> None:
     trained = lesson.model.settings.beta
     with _controls("beta"):
         stops = sorted({trained, 0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0})
-        beta = st.select_slider("beta", stops, trained, "{:g}".format, _key(lesson, "beta"), **_BARE)
+        beta = controls.slider("show.beta", "beta", stops, trained, **_BARE)
         head = _head(lesson)
     changed = lesson.explanation.what_if(beta=beta)
     _show(
@@ -201,8 +191,8 @@ def bias(run: Run, lesson: Lesson) -> None:
 
 def readout(run: Run, lesson: Lesson) -> None:
     with _controls("Keep"):
-        residual = st.toggle("Its own token (the residual)", True, key=_key(lesson, "residual"))
-        attended = st.toggle("What attention brings", True, key=_key(lesson, "attended"))
+        residual = controls.toggle("show.residual", "Its own token (the residual)", True)
+        attended = controls.toggle("show.attended", "What attention brings", True)
     found = lesson.readout(residual, attended)
     _show(
         figures.numbers(found.vectors.to_numpy(), found.vectors.index, "the vector, in the last layer"),

@@ -6,7 +6,7 @@ import streamlit as st
 from app import state, url
 from app.components import controls, text
 from app.components.charts import chart
-from app.views import attention_tabs
+from app.views import attention_tabs, why_panel
 from hinormer import plots
 from hinormer.experiments import Run
 from hinormer.explain import csv_bytes, shorten
@@ -55,12 +55,12 @@ def explanation(run: Run, index: int, end: int) -> None:
     text.heading(f"Why {shorten(explained.prediction, 60)}?")
     verdict, *reasons = explained.sentences()
     text.paragraphs(verdict, " ".join(reasons), style="lead")
-    st.caption("Tick another row above to explain it. The margin is the log-odds of this link against all the others.")
-    label, tab = controls.tabs("tab", ["What mattered", "Context graph", "Attention map"])
+    st.caption("Tick another row above to explain it.")
+    label, tab = controls.tabs("tab", ["Reasons", "Context graph", "Attention map"])
     with tab:
         if label == "Attention map":
             attention_tabs.maps(run, explained)
         elif label == "Context graph":
             chart("context-graph", plots.context_graph(explained), explained.tokens)
-        elif len(explained.ranking):
-            chart("token-effects", plots.ranking(explained), explained.ranking)
+        else:
+            why_panel.waterfall(explained)

@@ -49,4 +49,5 @@ def panel(run: Run) -> None:
         explanation = Explanation(scored.results, int(scored.nodes[(event.selection.rows or [0])[0]]))
         verdict, *reasons = explanation.sentences()
         text.paragraphs(verdict, " ".join(reasons), style="lead")
-        chart("new-row-context", plots.context_graph(explanation), explanation.tokens)
+        opened = plots.reason_groups(explanation).get(0)
+        chart("new-row-reasons", plots.waterfall(explanation, opened, most=6), explanation.reasons)

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from hinormer.data.cards import card
+from hinormer.datasets.tables.decoding import feature_columns, feature_row
 from hinormer.errors import SettingsError, unknown
 from hinormer.explain import sentences
 from hinormer.explain.base import BaseExplanation
@@ -134,6 +135,25 @@ class Explanation(BaseExplanation):
         `how` says how it is reached.
         """
         return reasons_table(reasons_in(self.ledger, self._labels), self.margin - self.baseline)
+
+    def nearby(self, most: int = 200) -> pd.DataFrame:
+        """The id, name and type of the nodes that bear most on it. Where reasons take seconds, those of its context."""
+        if self.model.network.structure.steps:
+            return (
+                self.tokens.query("kind == 'node'").drop_duplicates(["type", "id"])[["id", "name", "type"]].head(most)
+            )
+        return sentences.largest(self.reasons.query("kind == 'node'"), most)[["id", "name", "type"]]
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The columns that a what-if can change, by name, with their values as far as the features tell them."""
+        columns = [
+            own
+            for own in feature_columns(self.model.graph, self.graph.target_type)
+            if own.named and own.role != "vector"
+        ]
+        row = feature_row(self.scene.inputs.graph, self.index) if columns else np.empty(0)
+        return {column.name: column.decode(row) for column in columns}
 
     def _labels(self, nodes: np.ndarray) -> np.ndarray:
         return self.task.names(self.task.target.labels[nodes])

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from hinormer.explain.node import Explanation
 
 _MOST_NAMES = 50
+_MOST_ROWS = 72
+_LONGEST_NAME = 68
 
 
 def attention(
@@ -24,9 +26,9 @@ def attention(
 ) -> go.Figure:
     """One layer's map: each row attends to the columns, and the top row is the target's.
 
-    In the last layer only the target attends, so its row stands alone, and with no `head` each head's follows it.
-    `all_rows` draws the rows that were never trained as well. `term` is `weight`, or one of its parts, `feature` or
-    `relation`, which share one colour scale.
+    In the last layer only the target attends. Its row is then drawn alone and upright, so that the tokens' names can be
+    read, and with no `head` each head's stands beside it. `all_rows` draws the rows that were never trained as well.
+    `term` is `weight`, or one of its parts, `feature` or `relation`, which share one colour scale.
     """
     layers, heads = explanation.terms["weight"].shape[:2]
     only_target = layer in (-1, layers - 1) and not all_rows
@@ -39,8 +41,10 @@ def attention(
 
     own = values(term)
     scale = _weight_scale(own) if term == "weight" else centred_scale(np.stack([values("feature"), values("relation")]))
-    rows = ["all heads" if each is None else f"head {each % heads + 1}" for each in shown] if only_target else None
-    return _token_heatmap(explanation, own, rows, scale, term, compact)
+    if only_target:
+        names = ["mean" if each is None else f"head {each % heads + 1}" for each in shown]
+        return _target_heatmap(explanation, own, names, scale, term, compact)
+    return _token_heatmap(explanation, own, None, scale, term, compact)
 
 
 def heads_overview(explanation: "Explanation") -> go.Figure:
@@ -70,6 +74,73 @@ def _named_places(attention: np.ndarray) -> list[int]:
         if all(abs(place - other) >= gap for other in places):
             places.append(place)
     return sorted(places)
+
+
+def _target_heatmap(
+    explanation: "Explanation", values: np.ndarray, heads: list[str], scale: dict[str, Any], what: str, compact: bool
+) -> go.Figure:
+    """`values` is [heads, tokens]."""
+    tokens, colours = explanation.tokens.loc[explanation.order], type_colours(explanation.graph.type_names)
+    labels = categories(tokens["name"], _LONGEST_NAME)
+    where = np.where(tokens["kind"] == "summary", "summary", "hop " + tokens["hop"].astype(str))
+    hover = [
+        f"{text(row.name, 160)}<br>{text(row.type)}, {own}" for row, own in zip(tokens.itertuples(), where, strict=True)
+    ]
+    heatmap = go.Heatmap(
+        z=values.astype(np.float32),
+        x=[name.removeprefix("head ") for name in heads] if compact else heads,
+        y=labels,
+        transpose=True,
+        customdata=np.tile(np.array(hover, object)[:, None], len(heads)),
+        hovertemplate=f"%{{customdata}}<br>%{{x}}: {what} %{{z:.3f}}<extra></extra>",
+        hoverongaps=False,
+        showscale=not compact,
+        colorbar={
+            "thickness": 10,
+            "outlinewidth": 0,
+            "tickfont": {"size": 10},
+            "len": 240,
+            "lenmode": "pixels",
+            "y": 1,
+            "yanchor": "top",
+        },
+        xgap=2,
+        **scale,
+    )
+    shapes, first = [], 0
+    for (kind, _), members in groupby(zip(tokens["type"], where, strict=True)):
+        last = first + len(list(members))
+        strip = {
+            "type": "rect",
+            "fillcolor": colours[kind],
+            "line": {"width": 0},
+            "y0": first - 0.42,
+            "y1": last - 0.58,
+        }
+        shapes.append(strip | {"xref": "paper", "xsizemode": "pixel", "xanchor": 0, "x0": -9, "x1": -2})
+        first = last
+    named = range(len(labels)) if len(labels) <= _MOST_ROWS else _named_places(tokens["attention"].to_numpy())
+    axis = {"type": "category", "showgrid": False, "zeroline": False, "automargin": False, "fixedrange": True}
+    rows = {"tickvals": [labels[place] for place in named], "showticklabels": not compact, "ticklabelstandoff": 10}
+    room = 14 if compact else 24 + 5.4 * min(_LONGEST_NAME, tokens["name"].str.len().max())
+    return figure(
+        [heatmap, *([] if compact else type_legend({kind: colours[kind] for kind in tokens["type"]}))],
+        70 + 15 * min(max(len(labels), 6), _MOST_ROWS),
+        shapes=shapes,
+        margin={"autoexpand": False, "l": room, "r": 4 if compact else 58, "t": 56, "b": 4},
+        legend={
+            "orientation": "h",
+            "x": 0,
+            "xref": "container",
+            "y": 1,
+            "yref": "container",
+            "yanchor": "top",
+            "itemclick": False,
+        },
+        showlegend=not compact,
+        xaxis=axis | {"side": "top", "tickfont": {"size": 11}, "tickangle": 0},
+        yaxis=axis | rows | {"range": [len(labels) - 0.5, -0.5], "tickfont": {"size": 11}},
+    )
 
 
 def _rows_heatmap(explanation: "Explanation", values: np.ndarray, rows: list[str], what: str) -> go.Figure:
@@ -135,7 +206,7 @@ def _token_heatmap(
     room = 18 + 5.6 * min(24, tokens["name"].str.len().max())
     margins = {"l": 14, "t": 14, "b": 8} if compact else {"l": 104 if rows else room + 10, "t": 56, "b": room}
     square = 250 if compact else 560 + 8 * max(0, min(len(tokens), _MOST_NAMES) - 28)
-    height = (30 if compact else 215) + 24 * len(rows) if rows else square
+    height = 215 + 24 * len(rows) if rows else square
     return figure(
         [heatmap, *([] if compact else type_legend({kind: colours[kind] for kind in tokens["type"]}))],
         height,
