@@ -26,12 +26,14 @@ def maps(run: Run, explanation: "Explanation") -> None:
         layer = pickers.one_or_mean("Layer", settings["layers"], mean=False) or 0
         head = pickers.one_or_mean("Head", settings["heads"])
     last = layer == settings["layers"] - 1
-    held = [f"{row[1]:,} of {row[2]:,} of {row[0]}" for row in explanation.coverage.to_numpy()]
+    held = [
+        f"{count:,} of {total:,} {kind.removeprefix('its ')}" for kind, count, total in explanation.coverage.to_numpy()
+    ]
     text.paragraphs(
         "How the node shares its attention among its tokens. In the last layer no other token attends."
         if last
         else "Each row shares its attention among the columns. The top row is the node itself.",
-        f"Its context holds {', '.join(held)}." * bool(held),
+        f"Of its direct neighbours, the context holds {', '.join(held)}." * bool(held),
         style="quiet",
     )
 

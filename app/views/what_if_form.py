@@ -31,7 +31,7 @@ def what_if_form(explanation: "Explanation") -> dict[str, Any]:
     subject = explanation.results.run.id, explanation.index
     controls.action("Find a change that alters it", subject, lambda: _counterfactual(explanation), width="stretch")
     changes = _data_changes(explanation)
-    st.caption("…the model were otherwise?")
+    st.caption("The rest changes the model, and not the data.")
     for name, stops in _STOPS.items():
         trained, unused = settings[name], name == "beta" and not settings["relation_encoder"]
         value = controls.slider(

@@ -13,6 +13,8 @@ from hinormer.errors import HinormerError
 from hinormer.experiments import Run
 from hinormer.explain import changes_in_words
 
+_OPENED = 6
+
 
 def explained(run: Run, stored: Any, changes: dict[str, Any]) -> None:
     """`changes` are the arguments of a what-if, if there is one."""
@@ -52,7 +54,8 @@ def explained(run: Run, stored: Any, changes: dict[str, Any]) -> None:
 def waterfall(explanation: Any) -> None:
     groups = plots.reason_groups(explanation)
     named = groups[explanation.reasons["kind"] != "rest"]
-    sizes = explanation.reasons["contribution"].groupby(named).sum().abs().sort_values(ascending=False)
+    each = explanation.reasons["contribution"].abs().groupby(named)
+    sizes = each.apply(lambda own: own.nlargest(_OPENED).sum()).sort_values(ascending=False)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(
             "Reasons", anchor=False, help="Each bar is a contribution, and together they lead to the prediction."
@@ -61,4 +64,4 @@ def waterfall(explanation: Any) -> None:
         opened = options and controls.select(
             "open", "Open", options, sizes.index[0], "Open {}".format, label_visibility="collapsed", width=240
         )
-    chart("reasons", plots.waterfall(explanation, opened or None, most=6), explanation.reasons)
+    chart("reasons", plots.waterfall(explanation, opened or None, most=_OPENED), explanation.reasons)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from hinormer.data.paths import Metapath, Relation
 
+_LONGEST_SPELLED_OUT = 3
+
 
 def plural(noun: str) -> str:
     if noun.endswith(("person", "people")):
@@ -24,6 +26,8 @@ def in_words(path: Metapath, type_names: Sequence[str]) -> str:
         return "it"
     last, before = path.steps[-1], path.shortened
     things = plural(type_names[last.end])
+    if len(path.steps) > _LONGEST_SPELLED_OUT:
+        return f"{things}{_which(last)} via {' → '.join(type_names[step.end] + _which(step) for step in before.steps)}"
     if before.steps and (there := before.steps[-1]).edge_type == last.edge_type and there.forward != last.forward:
         shared = a(type_names[last.start]) + _which(there)
         return f"{things} that share {shared} with {in_words(before.shortened, type_names)}"

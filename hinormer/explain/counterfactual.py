@@ -25,15 +25,22 @@ _E = TypeVar("_E", bound="Explanation")
 
 
 def counterfactual(start: _E, most: int) -> _E | None:
+    """A table's columns are things that can really change. In any other graph, deletions are tried alone first."""
+    start = start.refocused
+    if start.graph.from_tables or not start.values:
+        return _search(start, most, with_values=True)
+    return _search(start, most, with_values=False) or _search(start, most, with_values=True)
+
+
+def _search(start: _E, most: int, with_values: bool) -> _E | None:
     def under(steps: list[WhatIf]) -> _E:
         changed = start.under(reduce(WhatIf.plus, steps, start.changes))
         changed.focus = start.focus
         return changed
 
-    start = start.refocused
     direction, steps, current = start.weakening, list[WhatIf](), start
     while not start.is_altered_in(current):
-        options = [*_deletions(current, direction), *_new_values(current, direction)]
+        options = [*_deletions(current, direction), *(_new_values(current, direction) if with_values else ())]
         gain, step = max(options, key=lambda option: option[0], default=(0, WhatIf()))
         if len(steps) == most or gain <= 0:
             return None

@@ -50,7 +50,13 @@ def waterfall(explanation: "Explanation", group: str | None = None, most: int = 
             continue
         steps += [(reason_in_words(row), row.contribution, text(row.how, 90)) for row in top.itertuples()]
         if len(top) < len(members):
-            steps.append((f"the rest of {name}", totals[name] - top["contribution"].sum(), ""))
+            steps.append(
+                (
+                    f"the rest of {name}" if name == OWN else f"the rest of the {name}",
+                    totals[name] - top["contribution"].sum(),
+                    "",
+                )
+            )
 
     names = ["baseline", *(step[0] for step in steps), "prediction"]
     values = [explanation.baseline, *(step[1] for step in steps), explanation.margin]

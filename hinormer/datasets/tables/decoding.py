@@ -39,7 +39,7 @@ class FeatureColumn:
         """The cell, as far as a node's features [columns] tell it. None is a blank, a text or a vector."""
         own, encoder = row[self.span], self.encoder
         if encoder is None:
-            return float(str(np.float32(own[0])))
+            return float(f"{own[0]:.6g}")
         if self.role == "category":
             return ", ".join(encoder["categories"][place] for place in np.flatnonzero(own > 0.5)) or None
         if self.role in ("text", "vector") or (encoder["blanks"] and own[-1] > 0.5):
