@@ -25,7 +25,9 @@ def errors(results: Results, by: str) -> pd.DataFrame:
     """One row for each group, with its test `nodes` and the task's main score. The smallest groups are put together."""
     graph, task, nodes = results.graph, results.task, results.nodes_in("test")
     if by in ("label", "class"):
-        groups = _commonest(task.kinds(pd.Series(task.names(graph.target.labels[nodes]))).to_numpy())
+        labels = task.names(graph.target.labels[nodes])
+        *groups, others = _commonest(task.kinds(pd.Series(labels)).to_numpy())
+        groups = [*sorted(groups, key=lambda group: labels[group[1]][0]), others]
     elif by == "degree":
         degree = np.diff(graph.adjacency.indptr)[graph.offsets[graph.target_type] + nodes]
         groups = _ranges(degree, lambda place: int(degree[place]))

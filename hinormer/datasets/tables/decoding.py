@@ -12,6 +12,8 @@ from hinormer.data.graph import Graph
 from hinormer.datasets.tables.names import squashed
 from hinormer.errors import DataError, SettingsError, unknown
 
+FURTHEST = 6
+"""In standard deviations: where a column's outliers are cut off."""
 NAMELESS = "feature "
 """What comes before the number of a feature that has no name."""
 
@@ -51,7 +53,8 @@ class FeatureColumn:
             )
         # Single precision has kept about five figures of the column's spread.
         value = round(value, 5 - int(np.ceil(np.log10(encoder["scale"]))))
-        return float(f"{encoder['bend'] * np.sinh(value):.4g}") if encoder["bend"] else value + 0.0
+        value = float(f"{encoder['bend'] * np.sinh(value):.4g}") if encoder["bend"] else value + 0.0
+        return value if abs(own[0]) < FURTHEST else f"{'at least' if own[0] > 0 else 'at most'} {value:.4g}"
 
     def encode(self, value: Any) -> np.ndarray:
         """This column's features for a cell, which may be typed as text. None is a blank."""

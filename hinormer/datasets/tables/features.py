@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from hinormer.data.graph import Features
 from hinormer.datasets.tables import values
 from hinormer.datasets.tables.columns import arrow, as_text
+from hinormer.datasets.tables.decoding import FURTHEST
 from hinormer.datasets.tables.ids import without_point_zero
 from hinormer.datasets.tables.mapping import Column
 from hinormer.datasets.tables.table import Notices, counted
@@ -29,7 +30,6 @@ _MOST_CATEGORIES = 200
 _MOST_WORDS = 5000
 _TEXTS_TO_FIT_ON = 50_000
 _SKEWED = 2
-_FURTHEST = 6
 
 
 def fit(reader: values.Reader, name: str, column: Column, notices: Notices) -> tuple[Encoder, Features]:
@@ -125,12 +125,12 @@ def _categories(cells: pd.Series, encoder: Encoder) -> pd.Series:
 def _encode(cells: pd.Series, encoder: Encoder, quantities: np.ndarray | None) -> Features:
     if quantities is not None and quantities.ndim == 2:
         scaled = (quantities - np.array(encoder["mean"], np.float32)) / np.array(encoder["scale"], np.float32)
-        scaled = np.nan_to_num(scaled.clip(-_FURTHEST, _FURTHEST), copy=False)
+        scaled = np.nan_to_num(scaled.clip(-FURTHEST, FURTHEST), copy=False)
         return np.c_[scaled, np.isnan(quantities).all(1)] if encoder["blanks"] else scaled
     if quantities is not None:
         blank = np.isnan(quantities)
         bent = np.arcsinh(quantities / encoder["bend"]) if encoder["bend"] else quantities
-        columns = [np.clip((bent - encoder["mean"]) / encoder["scale"], -_FURTHEST, _FURTHEST)]
+        columns = [np.clip((bent - encoder["mean"]) / encoder["scale"], -FURTHEST, FURTHEST)]
         for period in encoder.get("cycles", ()):
             columns += [wave(2 * np.pi * quantities / period) for wave in (np.sin, np.cos)]
         columns += [blank] if encoder["blanks"] else []
