@@ -20,7 +20,7 @@ import hinormer as hn
 
 def attention(page, address, run):
     page.goto(f"{address}/attention?run={run.id}")
-    plot(page, "heads-overview").wait_for()
+    plot(page, "reasons").wait_for()
 
     def choose_node(number):
         page.get_by_role("combobox", name="Node", exact=True).click()

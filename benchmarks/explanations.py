@@ -1,6 +1,6 @@
 """Whether `default`'s reasons are true, judged by planted neighbours and by really deleting nodes from the graph.
 
-    python benchmarks/explanations.py [context planted deletions rivals counterfactuals] [--seeds 3] [--nodes 30]
+    python benchmarks/explanations.py [context planted deletions rivals counterfactuals speed] [--seeds 3] [--nodes 30]
 
 Each figure is the mean and standard deviation over seeds. Times are CPU seconds on one thread.
 """
@@ -131,8 +131,35 @@ def counterfactuals(options):
         report(name, found, 1)
 
 
+def speed(options):
+    """In the library, for one seed. `large` has ten times AMiner's nodes and edges."""
+    from everything import large
+
+    def reasons(run, node):
+        explanation = run.explain_index(node)
+        return explanation, explanation.reasons, explanation.sentences()
+
+    def what_if(explanation):
+        named = explanation.nearby(1)[["type", "id"]].to_numpy().tolist()
+        return explanation.what_if(without_nodes=named).reasons
+
+    row(
+        "data set",
+        "median seconds for reasons and sentences",
+        "for a what-if's reasons",
+        "for a counterfactual",
+        "slowest",
+    )
+    for graph in (hn.load("dblp", progress=False), hn.load("aminer", progress=False), large()):
+        run, rows = finished_run(graph, "default", 0), []
+        for node in run.results.pick("at random", 11).tolist():
+            (explanation, *_), seconds = timed(reasons, run, node)
+            rows.append((seconds, timed(what_if, explanation)[1], timed(explanation.counterfactual)[1]))
+        row(graph.name, *np.median(rows[1:], axis=0).tolist(), max(own[2] for own in rows[1:]))
+
+
 def main():
-    parts = {part.__name__: part for part in (context, planted, deletions, rivals, counterfactuals)}
+    parts = {part.__name__: part for part in (context, planted, deletions, rivals, counterfactuals, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=[*parts])
     parser.add_argument("--seeds", type=int, default=3)

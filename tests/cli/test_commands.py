@@ -92,6 +92,24 @@ def test_explain(run, command):
     assert "is predicted as" in command("explain", run.id, 7)
 
 
+def test_explain_gives_reasons_and_changes_the_data(run, command):
+    found = command("explain", run.id, 7, "--counterfactual", "--json")
+    assert found["baseline"] + sum(row["contribution"] for row in found["reasons"]) == pytest.approx(found["margin"])
+    assert found["counterfactual"]["prediction"] != found["prediction"]
+    top = next(row for row in found["reasons"] if row["kind"] == "node")
+    changed = command(
+        "explain", run.id, 7, "--without-node", f"{top['type']}:{top['name']}", "--value", "heat=3", "--json"
+    )
+    expected = run.explain(7, without_nodes=[(top["type"], top["id"])], values={"heat": 3})
+    assert changed["margin"] == pytest.approx(expected.margin)
+    assert "TYPE:NODE" in command("explain", run.id, 7, "--without-node", "KDD", code=1)
+    assert "it would be predicted as" in command("explain", run.id, 7, "--counterfactual")
+    assert sum(row["nodes"] for row in command("errors", run.id, "--by", "heat", "--json")) == len(
+        run.graph.target.test
+    )
+    assert "the dish itself" in command("importance", run.id, "--by", "type")
+
+
 def test_analyses(run, command, tmp_path):
     assert command("relations", run.id, "--json")["bias"]["dish"]["menu"] == pytest.approx(
         run.relations().matrix().loc["dish", "menu"]

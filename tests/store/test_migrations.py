@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import hinormer as hn
+from hinormer.experiments.recipe import overrides_of, repeating
 from hinormer.explain.node import TERMS
+from hinormer.training.catalog import find_method
 from hinormer.workspace import files, migrations
 
 RELEASED = np.load(Path(__file__).with_name("attention-1.npz"))
@@ -29,6 +31,16 @@ def test_every_run_opens_to_the_same_attention_and_its_files_stay(stored):
         explanation = run.explain_link(node, 0) if run.id == "books-a96dcf" else run.explain_index(node)
         np.testing.assert_allclose([explanation.terms[term] for term in TERMS], terms, atol=2e-3, err_msg=key)
     assert [run.folder.weights_file.read_bytes() for run in stored.values()] == before
+
+
+def test_their_reasons_add_up_and_their_command_trains_the_model_that_they_are(stored):
+    run = stored["stored-69db4a"]
+    explanation = run.explain_index(7)
+    assert explanation.baseline + explanation.token_contributions.sum() == pytest.approx(explanation.margin, abs=1e-3)
+    assert "summary" not in set(explanation.tokens["kind"])
+    again = find_method("hinormer").settings.resolve(run.spec.preset, run.spec.dataset, overrides_of(run.spec))
+    assert again.model_dump().items() >= run.settings.items()
+    assert "summary_tokens=false" in repeating(run.spec)
 
 
 def test_an_export_of_one_opens_alike_in_another_workspace(stored, tmp_path, monkeypatch):
