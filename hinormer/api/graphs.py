@@ -60,6 +60,7 @@ def from_tables(
     decimal: str | None = None,
     dates: str | None = None,
     as_of: "str | datetime.date | None" = None,
+    times: Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
     mapping: str | Path | None = None,
 ) -> "Graph":
@@ -68,7 +69,8 @@ def from_tables(
     Each column that is given no role gets a proposed one; a `label` of "" means that there is none. A `label_type`
     of `classes` or `number` says what the label is, where its values would suggest the other. `links` are
     columns, as `COLUMN` or `COLUMN=TYPE`; `roles` maps columns to any other role. `split` is such as `group:director`
-    or `time:date`. `as_of` says when the labels are meant: a date, a column, or `timeless`. `rename` gives node types
+    or `time:date`. `as_of` says when the labels are meant: a date, a column, or `timeless`. `times` are the columns
+    that date their tables' rows, where the proposed ones are wrong. `rename` gives node types
     other names. `mapping` is a TOML file that says all of this instead. With a `name`, the graph joins the workspace's
     data sets; an HGB path or a `HeteroData` can join that way too. What was skipped, merged or looks wrong comes as
     `hn.ImportNotice` warnings.
@@ -77,7 +79,7 @@ def from_tables(
     from hinormer.datasets.tables.options import ImportOptions
 
     options = ImportOptions(
-        label, id or (), links or (), roles or {}, split, decimal, dates, as_of, rename or {}, label_type
+        label, id or (), links or (), roles or {}, split, decimal, dates, as_of, rename or {}, label_type, times
     )
     graph, built = importing.import_anything(tables, "tables", options, Path(mapping) if mapping else None)
     for line in (*built.leakage, *built.notices, *map(str, built.questions)) if built else ():

@@ -27,12 +27,16 @@ def import_tables(
     label_type: Annotated[
         str | None, typer.Option(metavar="TYPE", help="classes or number. Default: the label's values decide.")
     ] = None,
-    no_label: Annotated[bool, typer.Option("--no-label", help="Guess no label: learn from the links alone.")] = False,
+    no_label: Annotated[bool, typer.Option("--no-label", help="Guess no label: to forecast, or learn links.")] = False,
     as_of: Annotated[
         str | None,
         typer.Option(
             metavar="WHEN", help="When the label is meant: a date, a column, or timeless. Later rows are hidden."
         ),
+    ] = None,
+    times: Annotated[
+        list[str] | None,
+        typer.Option("--time", metavar="COLUMN", help="What dates its table's rows. TABLE. says that nothing does."),
     ] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="COLUMN", help="Each row's id, or a part of it.")
@@ -80,8 +84,9 @@ def import_tables(
     if label and no_label:
         raise DataError("Give --label or --no-label, not both.")
     options = ImportOptions(
-        "" if no_label else label, ids or (), links or (), given, split, decimal, dates, as_of, renamed, label_type
-    )
+        "" if no_label else label, ids or (), links or (), given, split, decimal, dates, as_of, renamed, label_type,
+        times or (),
+    )  # fmt: skip
     with ProgressBar() as bar:
         graph, built = importing.import_anything(files, name, options, progress=bar)
     if built and save_mapping:
@@ -124,6 +129,8 @@ def import_tables(
     else:
         earlier = " It replaces the earlier one, whose runs are unchanged." * replaced
         say(f"Imported as {name}.{earlier} Next: hinormer train {shlex.quote(name)}")
+        if graph.database:
+            say(f"To ask about the future: hinormer forecast {shlex.quote(name)}")
 
 
 def _pairs(texts: list[str] | None, usage: str) -> dict[str, str]:

@@ -15,10 +15,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from hinormer.data.cards import card
+from hinormer.data.examples import Examples
 from hinormer.errors import DataError, unknown
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
+
+    from hinormer.data.database import Database
 
 MAX_NODE_TYPES = 64
 MAX_EDGE_TYPES = 512
@@ -182,6 +185,8 @@ class Target:
     """The data set's own test nodes, where it withholds labels of theirs. A submission then holds these, not `test`."""
     quantity: str = ""
     """What the number to predict is called."""
+    examples: Examples | None = None
+    """Of a forecast: the entity and the time of each node."""
 
     def __post_init__(self) -> None:
         given = np.asarray(self.labels)
@@ -269,6 +274,8 @@ class Graph:
     synthetic: bool = False
     origin: Mapping[str, Any] | None = None
     """Of a graph made from tables: how its rows were read, as JSON, so that new ones can be read alike."""
+    database: "Database | None" = None
+    """Of tables with dates that were imported without a label, and of a forecast from them."""
     _memos: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:

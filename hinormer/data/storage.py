@@ -10,13 +10,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from hinormer import workspace
+from hinormer.data.examples import Examples
 from hinormer.data.graph import EdgeType, Graph, NodeType, Target
 from hinormer.errors import DataError
 from hinormer.workspace import files
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SINCE_VERSION_2 = {"node_times", "edge_times", "edge_values"}
-"""A graph without these arrays is written as version 1, so that its hash stays. With them, older releases refuse it."""
+"""A graph is written as the oldest version that can hold it, so that its hash stays. Version 3 adds a database."""
 _OPTIONAL = ("validation", "groups", "times", "submission")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -112,10 +113,16 @@ def _encode(graph: Graph) -> files.Arrays:
         arrays |= {f"pairs.{number}": edges.pairs, f"planted.{number}": edges.planted, f"sides.{number}": edges.sides}
         arrays |= {f"edge_times.{number}": edges.times, f"edge_values.{number}": edges.values}
         arrays[f"value_names.{number}"] = files.as_array(edges.value_names) if edges.value_names else None
+    if graph.database:
+        header, tables = graph.database.to_arrays()
+        arrays |= tables | {"database": files.as_array(header)}
+    if examples := target.examples:
+        arrays["examples"] = files.as_array(examples.header())
+        arrays |= {"examples.rows": examples.rows, "examples.times": examples.times}
     held = {name.partition(".")[0] for name, array in arrays.items() if array is not None}
     arrays["header"] = files.as_array(
         {
-            "format_version": FORMAT_VERSION if held & _SINCE_VERSION_2 else 1,
+            "format_version": FORMAT_VERSION if graph.database else 2 if held & _SINCE_VERSION_2 else 1,
             "about": {key: getattr(graph, key) for key in ("name", "description", "credit", "synthetic")},
             "node_types": node_types,
             "edge_types": [[edges.source, edges.name, edges.target] for edges in graph.edge_types],
@@ -152,6 +159,14 @@ def _decode(arrays: files.Arrays) -> Graph:
         for number, (source, name, target) in enumerate(header["edge_types"])
     ]
     sets = {"train": arrays["train"], "test": arrays["test"], **{key: arrays.get(key) for key in _OPTIONAL}}
-    target = Target(**header["target"], labels=arrays["labels"], **sets)  # type: ignore[arg-type]
+    about, examples = header["about"], None
+    if "examples" in arrays:
+        rows, times = arrays["examples.rows"], arrays["examples.times"]
+        examples = Examples.from_header(files.from_array(arrays["examples"]), rows, times)
+    if "database" in arrays:
+        from hinormer.data.database import Database
+
+        about["database"] = Database.from_arrays(files.from_array(arrays["database"]), arrays)
+    target = Target(**header["target"], labels=arrays["labels"], examples=examples, **sets)  # type: ignore[arg-type]
     origin = files.from_array(arrays["origin"]) if "origin" in arrays else None
-    return Graph(node_types=node_types, edge_types=edge_types, target=target, origin=origin, **header["about"])
+    return Graph(node_types=node_types, edge_types=edge_types, target=target, origin=origin, **about)

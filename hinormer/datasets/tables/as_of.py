@@ -21,7 +21,7 @@ from hinormer.datasets.tables.values import DAY
 from hinormer.errors import AmbiguityError, DataError
 
 _BIRTH = re.compile(r"birth|born|(^|_)dob($|_)|geburt|naissance|nacimiento")
-_OVERWRITTEN = re.compile(
+OVERWRITTEN = re.compile(
     r"(^|_)(last|latest|updated?|modified|changed|end(ed)?|closed|cancell?ed|expir\w*|due|until)($|_)"
 )
 
@@ -51,7 +51,7 @@ def time_column(table: Table, mapping: TableMapping) -> str | None:
         return table.find(mapping.time) if mapping.time else None
     profile = profile_of(table)
     dates = {name: profile.filled_share(name) for name in date_columns(table, mapping)}
-    lasting = [name for name in dates if not _OVERWRITTEN.search("_".join(words_of(table.headers[name])))]
+    lasting = [name for name in dates if not OVERWRITTEN.search("_".join(words_of(table.headers[name])))]
     names = [name for name in lasting if dates[name] >= NEARLY_ALL]
     # A table of events is dated by its only date, whatever that is called and however often it is blank.
     if not names and len(dates) == 1 and len(mapping.foreign_keys) + mapping.is_edges and not _is_state(table, mapping):
@@ -157,7 +157,7 @@ def label_times(
 def hide_later(joined: Joined, target: Rows, times: np.ndarray, when: str, notices: Notices) -> Hidden:
     """A row is cut at the time of the nearest labelled rows, and at the earliest where they differ."""
     near, above = joined.depths(target.type), _above(joined, target.type)
-    dated = {table: _known_at(table, own) for table, own in _linked_tables(joined, target.type).items()}
+    dated = {table: known_at(table, own) for table, own in _linked_tables(joined, target.type).items()}
     known = {
         kind: own
         for kind in near
@@ -183,7 +183,7 @@ def hide_later(joined: Joined, target: Rows, times: np.ndarray, when: str, notic
         links, chosen = join.links, np.ones(len(join.places), bool)
         sides = (links.source_type, join.sources), (links.target_type, join.targets)
         if links.source_type in near and (links.sources is not None or links.source_type not in above):
-            own = dated.get(links.table) or _known_at(links.table, links.mapping)
+            own = dated.get(links.table) or known_at(links.table, links.mapping)
             nearest = min(near[kind] for kind, _ in sides)
             cutoff = np.min([cutoffs[kind][nodes] for kind, nodes in sides if near[kind] == nearest], axis=0)
             chosen = own.known[join.rows()] <= cutoff if own else chosen
@@ -212,21 +212,24 @@ def hide_later(joined: Joined, target: Rows, times: np.ndarray, when: str, notic
 
 
 @dataclass(frozen=True, eq=False)
-class _Times:
+class Times:
     column: str
     start: np.ndarray
     """[rows] in seconds. A blank is infinity, since nothing says that such a row is early."""
-    known: np.ndarray
+    delay: float
     """A date with no time of day is known only once that day has ended."""
 
+    @property
+    def known(self) -> np.ndarray:
+        return self.start + self.delay
 
-def _known_at(table: Table, mapping: TableMapping) -> _Times | None:
+
+def known_at(table: Table, mapping: TableMapping) -> Times | None:
     if (name := time_column(table, mapping)) is None:
         return None
     seconds = reader_of(table, mapping).seconds(name)
     timed = (seconds[~np.isnan(seconds)] % DAY).any()
-    start = np.nan_to_num(seconds, nan=np.inf)
-    return _Times(name, start, start + (1e-3 if timed else DAY))
+    return Times(name, np.nan_to_num(seconds, nan=np.inf), 1e-3 if timed else DAY)
 
 
 def _inherited(joined: Joined, own: dict[str, np.ndarray], target: str) -> dict[str, np.ndarray]:

@@ -1,11 +1,12 @@
 """From tables and their mapping to a graph."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from hinormer.data.database import Database
 from hinormer.data.graph import Graph, NodeType, Target
-from hinormer.datasets.tables import as_of, edges, features, ids, leaks, parts, review
+from hinormer.datasets.tables import as_of, database, edges, features, ids, leaks, parts, review
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.joins import Joined, Nodes, join
 from hinormer.datasets.tables.labels import read_labels
@@ -39,7 +40,7 @@ def build(name: str, tables: Tables, mapping: Mapping, chosen: Callable[[Table, 
     joined = _without_class_names(join(rows, links, labelled, notices), labelled, notices)
     notices.extend(review.unmatched_types(pairs, joined))
     if not (labelled and labels):
-        graph = _unlabelled(name, tables, joined, notices)
+        graph = _unlabelled(name, tables, joined, database.of(rows, joined, pairs, notices), notices)
         notices.extend(review.unconnected(joined, graph.target.node_type))
         return Built(graph, mapping, list(notices), review.questions(pairs), [])
     notices.extend(review.unconnected(joined, labelled.type))
@@ -116,16 +117,19 @@ def _node_type(kind: str, nodes: Nodes, encoders: list[features.Encoder], notice
     return NodeType(kind, ids.distinct_ids(nodes.ids).tolist(), names, features.joined(blocks))
 
 
-def _unlabelled(name: str, tables: Iterable[Table], joined: Joined, notices: Notices) -> Graph:
+def _unlabelled(name: str, tables: Iterable[Table], joined: Joined, dated: Database | None, notices: Notices) -> Graph:
     edge_types = list(edges.edge_types(joined, notices))
-    if not edge_types:
+    if not edge_types and not dated:
         columns = ", ".join([column for table in tables for column in table.cells][:60])
         problem = f"No column is the label, and none is a link. Choose one from: {columns}."
         raise AmbiguityError(problem, "label", "COLUMN")
-    notices.add("No column is the label, so models will learn from the links, and predict new ones.")
-    node_types, _ = _node_types(joined, max(edge_types, key=len).source, notices)
+    uses = "learn from the links, and predict new ones" + ", or forecast from the dates" * bool(dated)
+    notices.add(f"No column is the label, so models will {uses}.")
+    node_types, _ = _node_types(joined, max(edge_types, key=len).source if edge_types else "", notices)
+    if dated:
+        node_types = [replace(nodes, times=database.node_times(dated, nodes)) for nodes in node_types]
     description = f"Imported from {', '.join(table.name for table in tables)}, without labels."
-    return Graph(name, node_types, edge_types, Target.unlabelled(node_types[0]), description)
+    return Graph(name, node_types, edge_types, Target.unlabelled(node_types[0]), description, database=dated)
 
 
 def _decimals(table: Table, mapping: TableMapping) -> dict[str, str | None]:

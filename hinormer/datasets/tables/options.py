@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hinormer.datasets.tables.mapping import Column, Link, Mapping, SplitMapping, validated
+from hinormer.datasets.tables.names import key_of
 from hinormer.datasets.tables.parts import paired
 from hinormer.datasets.tables.propose import Given, locate, propose
 from hinormer.datasets.tables.roles import completed
@@ -32,6 +33,8 @@ class ImportOptions:
     """New names for node types."""
     label_type: str | None = None
     """`classes` or `number`."""
+    times: str | Sequence[str] = ()
+    """The columns that say when their tables' rows came to be. `TABLE.` says that a table has none."""
 
     def given(self, tables: Sequence[Table]) -> Given:
         roles = [*self.roles.items(), *((name, "id") for name in _listed(self.id))]
@@ -91,6 +94,12 @@ class ImportOptions:
                 own.with_columns({name: self._typed(own.columns[name]) for name in own.named("label")})
                 for own in changed
             ]
+        for name in _listed(self.times):
+            timeless = next((table for table in tables if name.endswith(".") and table.name == key_of(name[:-1])), None)
+            table, column = (timeless, "") if timeless else locate(tables, name)
+            for own in (own for each, own in paired(tables, mapping) if each.name == table.name):
+                place = mapping.tables.index(own)
+                changed[place] = changed[place].changed(time=column)
         fields = {"as_of": self.as_of or mapping.as_of, "split": split, "tables": changed}
         return validated(Mapping, fields).renamed(dict(self.rename))
 

@@ -314,7 +314,7 @@ class _Draft:
         dates = [name for name, column in guessed.items() if column.role == "date"]
         for name, column in guessed.items():
             kept = column.role in ("number", "ignore") or name in dates[:1]
-            self.columns[name] = column if kept else roles.ignored("an edge holds only numbers and one date")
+            self.columns[name] = column if kept else roles.ignored(roles.NOT_ON_EDGES)
 
     def type_the_ends(self, beside_nodes: bool) -> None:
         """An end that is no table's id is of the type that its name says. `from` and `to` are of one type."""

@@ -12,6 +12,7 @@ from hinormer.datasets.tables.profile import NEARLY_ALL, profile_of
 from hinormer.datasets.tables.splitting import SIDES, TEST, TRAIN
 from hinormer.datasets.tables.table import Table
 
+NOT_ON_EDGES = "an edge holds only numbers and one date"
 _FEW_VALUES = 12
 _PERSON_OR_FIRM = re.compile(
     r".*(director|actor|author|artist|merchant|customer|user|seller|vendor|supplier|brand|company|publisher|venue|"

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
+from hinormer.data.examples import DAY
 from hinormer.datasets.tables.columns import (
     TEXT,
     among,
@@ -30,7 +31,6 @@ from hinormer.errors import AmbiguityError, DataError
 Decimal = Literal[".", ","]
 DateOrder = Literal["day-first", "month-first"]
 
-DAY = 86_400
 MISSING = (
     "",
     "na",
