@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from hinormer import plots
     from hinormer.api import (
         compare,
+        examples_over_time,
+        forecast,
         from_tables,
         import_run,
         list_experiments,

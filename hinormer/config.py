@@ -124,6 +124,8 @@ class Settings(BaseModel):
     )  # fmt: skip
     mixed_precision: bool = setting(False, "Training", "Train with bfloat16 products, on hardware that has them.")
 
+    reads: ClassVar[str] = "graph"
+    """What the method reads: a `graph`, or a forecast's `events`."""
     defaults: ClassVar[Mapping[str, Any]] = {}
     """A subclass's own defaults for the settings that it inherits."""
 

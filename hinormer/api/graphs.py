@@ -85,8 +85,13 @@ def from_tables(
     for line in (*built.leakage, *built.notices, *map(str, built.questions)) if built else ():
         warnings.warn(line, ImportNotice, stacklevel=2)
     if name is not None:
-        graph = importing.register(name, graph, built)
-        _sources[graph] = graph.name
+        graph = remember_source(importing.register(name, graph, built))
+    return graph
+
+
+def remember_source(graph: "Graph") -> "Graph":
+    """Of one that the workspace now holds under its name."""
+    _sources[graph] = graph.name
     return graph
 
 

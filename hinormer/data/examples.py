@@ -69,3 +69,10 @@ class Examples:
     def from_header(cls, header: dict[str, Any], rows: np.ndarray, times: np.ndarray) -> "Examples":
         question = header["question"] and Question(**header["question"])
         return cls(**header | {"question": question}, rows=rows, times=times)
+
+
+def periods(times: np.ndarray, most: int) -> np.ndarray:
+    """[times]: the start of each one's period. At most so many periods hold about as many distinct times each."""
+    distinct = np.unique(times)
+    starts = np.array([part[0] for part in np.array_split(distinct, min(most, len(distinct)))])
+    return starts[np.searchsorted(starts, times, side="right") - 1]

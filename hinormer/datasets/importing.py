@@ -115,14 +115,14 @@ def beside(mapping: Mapping, folder: Path) -> Mapping:
     return mapping.model_copy(update={"tables": tables})
 
 
-def register(name: str, graph: Graph, built: Built | None = None, owner: str = HOST) -> Graph:
+def register(name: str, graph: Graph, built: Built | None = None, owner: str = HOST, notices: Sequence[str] = ()) -> Graph:
     """Give a graph a name in the workspace. Nothing is written before this, so a failed import leaves nothing."""
     name = check_name(name)
     graph = graph if graph.name == name else replace(graph, name=name)
     said = (
         ([*built.notices, *map(str, built.questions)], built.leakage, built.mapping.to_toml())
         if built
-        else ([], [], None)
+        else (list(notices), [], None)
     )
     record = Import(name, save_graph(graph), graph.description or "An imported graph.", *said)
     save_import(replace(record, owner=owner))

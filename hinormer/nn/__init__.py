@@ -6,6 +6,7 @@ from hinormer.lazy import lazy_names
 
 if TYPE_CHECKING:
     from hinormer.nn.config import Config
+    from hinormer.nn.events import EventHINormer
     from hinormer.nn.hinormer import HeteroLayer, HINormer, Scores
     from hinormer.nn.hook_points import ActivationCache, HookPoint, hooks
     from hinormer.nn.linearise import linearised

@@ -12,6 +12,7 @@ from hinormer.errors import RunError
 from hinormer.tasks.base import Level, Task
 from hinormer.tasks.classification import Classification
 from hinormer.tasks.evaluation.clustering import k_means
+from hinormer.tasks.forecasts import ClassForecast, NumberForecast, YesNoForecast
 from hinormer.tasks.links import Links
 from hinormer.tasks.multilabel import Multilabel
 from hinormer.tasks.regression import Regression
@@ -32,7 +33,7 @@ __all__ = [
     "task_of",
 ]
 
-TASKS: tuple[type[Task], ...] = (Links, Regression, Multilabel, Classification)
+TASKS: tuple[type[Task], ...] = (NumberForecast, YesNoForecast, ClassForecast, Links, Regression, Multilabel, Classification)
 """The first that applies is meant."""
 USUAL_TASK: type[Task] = Classification
 SCORES = {score.key: score for task in TASKS[::-1] for score in (*task.scores, *task.other_scores)}

@@ -26,8 +26,12 @@ class Task:
     name: ClassVar[str]
     does: ClassVar[str]
     """As in "this run classifies nodes"."""
+    predicts: ClassVar[str] = ""
+    """As in "it cannot predict numbers", where that is not its name."""
     level: ClassVar[Level]
     """What one prediction is about."""
+    reads: ClassVar[str] = "graph"
+    """What its models read: a `graph`, or a forecast's `events`."""
     scores: ClassVar[tuple[Score, ...]]
     """By which runs are swept and compared, the main one first. Each epoch records the first two."""
     other_scores: ClassVar[tuple[Score, ...]] = ()

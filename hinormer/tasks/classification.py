@@ -46,11 +46,13 @@ class Classification(NodeTask):
         "test": "test",
         "majority_floor": "test, always the majority",
         "plain_model": "test, logistic regression",
+        "trees": "test, trees",
     }
     breakdown = Breakdown("per_class", "class", F1)
     columns = "label", "prediction", "confidence"
     picks = "correct", "confident errors", "uncertain", "at random"
     has_submission, linear_model = True, "logistic regression"
+    objective = "softmax"
     multilabel: ClassVar[bool] = False
 
     @classmethod

@@ -7,6 +7,7 @@ from hinormer.tasks.classification import Classification
 
 
 class Multilabel(Classification):
+    objective = "sigmoid"
     name, multilabel = "multilabel", True
 
     @classmethod

@@ -11,8 +11,8 @@ from hinormer.data.graph import Features, Graph
 from hinormer.data.split import Labelled, Split, draw_split
 from hinormer.errors import RunError
 from hinormer.tasks.base import Metrics, Task
-from hinormer.tasks.evaluation import plain_model
-from hinormer.tasks.evaluation.verdict import against_plain_model
+from hinormer.tasks.evaluation import plain_model, rival
+from hinormer.tasks.evaluation.verdict import against_plain_model, against_trees
 from hinormer.tasks.scores import EvalResult, Score, View
 from hinormer.workspace.files import Arrays
 from hinormer.workspace.records import Spec
@@ -38,6 +38,8 @@ class Loss(Protocol):
 class NodeTask(Task):
     level = "node"
     stored: ClassVar[tuple[str, ...]] = ("train", "validation", "test")
+    objective: ClassVar[str]
+    """What trees minimise for it."""
     linear_model: ClassVar[str]
     """What `fit_linear` is called."""
     linear_strengths: ClassVar[tuple[float, ...]] = (0.1, 1.0, 10.0)
@@ -70,9 +72,9 @@ class NodeTask(Task):
         """The scores of `nodes`, whose `logits` these are. The two that each epoch records come first."""
         raise NotImplementedError
 
-    def validate(self, logits: "Tensor", loss: Loss) -> EvalResult:
-        """`logits` is [validation nodes, width]."""
-        validation = self.labelled(self.split.validation)
+    def validate(self, logits: "Tensor", loss: Loss, nodes: np.ndarray | None = None) -> EvalResult:
+        """`logits` is [nodes, width], by default of all the validation nodes."""
+        validation = self.labelled(self.split.validation if nodes is None else nodes)
         value = float(loss.each(logits, logits.new_tensor(validation.labels), False).mean())
         return EvalResult(value, *list(self.summary(logits.cpu().numpy(), validation.nodes).values())[:2])
 
@@ -129,7 +131,17 @@ class NodeTask(Task):
             features = self.settings.get("features", "identity" if probed else "stored")
             beside = plain_model.beside_plain_model(self, logits, plain["logits"], features)
             metrics["plain_model"] = beside | {"C": plain["C"].item()}
+            if self.target.width <= rival.MOST_OUTPUTS:
+                metrics["trees"] = self.beside_trees(model, logits, spec, self.telling_score(metrics))[1]
         return metrics
+
+    def beside_trees(
+        self, model: "BaseModel", logits: np.ndarray, spec: Spec, score: Score
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """The rival's logits, and its test scores with the run's lead in `score`."""
+        trees, test = rival.trees_logits(self, model, spec), self.split.test
+        scores = self.summary(trees[test], test) | {score.key: self.measure(score, trees[test], test)}
+        return trees, scores | {"gap": plain_model.gap(self, logits, trees, score)}
 
     def score_all(self, logits: np.ndarray) -> dict[str, Any]:
         """`logits` is [targets, width]."""
@@ -158,13 +170,19 @@ class NodeTask(Task):
 
     @classmethod
     def rivals(cls, metrics: Metrics) -> dict[str, Mapping[str, float]]:
-        return {cls.linear_model.capitalize(): metrics["plain_model"]} if "plain_model" in metrics else {}
+        names = {"plain_model": cls.linear_model.capitalize(), "trees": "The model trees"}
+        return {name: metrics[key] for key, name in names.items() if key in metrics}
 
     @classmethod
     def verdict(cls, metrics: Metrics) -> str:
-        if not metrics.get("plain_model"):
-            return ""
-        return against_plain_model(metrics, cls.telling_score(metrics), cls.linear_model)
+        said = [against_trees(metrics, cls.telling_score(metrics))] if "trees" in metrics else []
+        if metrics.get("plain_model"):
+            said.insert(0, against_plain_model(metrics, cls.telling_score(metrics), cls.linear_model))
+        return " ".join(said)
+
+    def luck_groups(self, nodes: np.ndarray) -> np.ndarray:
+        """[nodes]: those with one number are right or wrong together."""
+        return nodes if self.target.groups is None else self.target.groups[nodes]
 
     # Comparing
 

@@ -94,7 +94,9 @@ class Regression(NodeTask):
         "test": "test",
         "median_floor": "test, always the median",
         "plain_model": "test, ridge regression",
+        "trees": "test, trees",
     }
+    objective = "median"
     breakdown = Breakdown("per_range", "true value", MAE)
     columns = "label", "prediction", "low", "high"
     picks = "within the interval", "largest errors", "most extreme", "at random"

@@ -1,6 +1,6 @@
 """The methods, by name. Nothing is imported until it is asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,14 @@ class Entry:
     """Whether it learns embeddings from the graph alone, and leaves classes to a linear probe."""
     hyperbolic: bool = False
     """Whether its embeddings are points of the Poincaré ball."""
+    on_events: tuple[str, str] | None = None
+    """The paths of its model and its settings for a forecast, if it can make one."""
+
+    def reading(self, reads: str) -> "Entry":
+        """As it is for a task that reads a `graph` or `events`."""
+        if reads == "graph" or self.on_events is None:
+            return self
+        return replace(self, model_path=self.on_events[0], settings_path=self.on_events[1], reads_contexts=False)
 
     @property
     def model(self) -> type["BaseModel"]:
@@ -57,6 +65,7 @@ BUILT_IN = (
         "hinormer.models.hinormer.method:HINormerModel",
         "hinormer.models.hinormer.settings:HINormerSettings",
         reads_contexts=True,
+        on_events=("hinormer.models.events.model:EventModel", "hinormer.models.events.settings:EventSettings"),
     ),
     _baseline("gcn", "homogeneous", "GCN", "Averages its neighbours, blind to types (Kipf and Welling, 2017)."),
     _baseline("gat", "homogeneous", "GAT", "Attends to its neighbours, blind to types (Veličković et al., 2018)."),
@@ -78,6 +87,14 @@ BUILT_IN = (
     _baseline("hgt", "meta-path free", "HGT", "Typed Transformer attention along edges (Hu et al., 2020)."),
     _baseline("simplehgn", "meta-path free", "SimpleHGN", "GAT with edge types and residuals (Lv et al., 2021)."),
     _baseline("sehgnn", "meta-path based", "SeHGNN", "Features and labels averaged once per path (Yang et al., 2023)."),
+    Entry(
+        "trees",
+        "boosted trees",
+        "Gradient-boosted trees on counts and means over linked rows (Friedman, 2001).",
+        "hinormer.models.trees.model:Trees",
+        "hinormer.models.trees.settings:TreeSettings",
+        on_events=("hinormer.models.trees.model:ForecastTrees", "hinormer.models.trees.settings:ForecastTreeSettings"),
+    ),
     _embedding("deepwalk", "walks", "DeepWalk", "Skip-gram on uniform walks, blind to types (Perozzi et al., 2014)."),
     _embedding("node2vec", "walks", "Node2Vec", "Walks that keep near or wander off (Grover and Leskovec, 2016)."),
     _embedding("metapath2vec", "walks", "MetaPath2Vec", "Walks along meta-paths (Dong et al., 2017)."),
@@ -103,10 +120,10 @@ METHODS: list[Entry] = [*BUILT_IN]
 """With those that `register_model` adds."""
 
 
-def find_method(name: str) -> Entry:
+def find_method(name: str, reads: str = "graph") -> Entry:
     for entry in METHODS:
         if entry.name == name.strip().lower():
-            return entry
+            return entry.reading(reads)
     raise SettingsError(unknown("model", name, (entry.name for entry in METHODS)))
 
 

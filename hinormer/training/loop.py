@@ -12,14 +12,20 @@ from torch import Tensor
 
 from hinormer.config import Settings
 from hinormer.errors import RunError
-from hinormer.models.base import BaseModel, Batch
+from hinormer.loader.events.planning import spaced
+from hinormer.models.base import BaseModel, Batch, infer
+from hinormer.models.events.base import ExampleBatch, Forecaster
+from hinormer.models.events.model import EventModel
 from hinormer.models.self_supervised import SelfSupervised
+from hinormer.models.trees.model import Boosted
 from hinormer.tasks.base import Task
 from hinormer.tasks.nodes import NodeTask
 from hinormer.tasks.scores import EvalResult
 from hinormer.training.optimiser import Optimiser
 from hinormer.workspace.files import Arrays
 from hinormer.workspace.records import Epoch
+
+_MOST_VALIDATED = 30_000
 
 
 @contextmanager
@@ -148,7 +154,63 @@ class SelfSupervisedTrainer(Loop):
             yield loss.detach()
 
 
+class SampledTrainer(Loop):
+    """Learns a forecast. Each epoch draws its examples anew, and each step looks up their contexts."""
+
+    def __init__(self, model: EventModel, task: NodeTask) -> None:
+        self.task, self.loss = task, task.loss(model.settings, model.device)
+        validation = task.split.validation[spaced(len(task.split.validation), _MOST_VALIDATED)]
+        train, self.validation = model.loader.hold(task.train, validation)
+        train = self.loss.nodes[np.isin(self.loss.nodes, train)]
+        self.contexts, self.places = next(model.loader.contexts(train))
+        self.labels = torch.from_numpy(task.labelled(train).labels).to(model.device, torch.float32)
+        self.batch_size = model.settings.batch_of(len(train))
+        super().__init__(model, model.seed, model.settings.steps_per_epoch(len(train)))
+
+    def gradients(self, rng: np.random.Generator) -> Iterator[Tensor]:
+        drawn = rng.permutation(len(self.places))[: self.step_count * self.batch_size]
+        import os
+        if R := float(os.environ.get("R", 0)):
+            t = self.contexts.moments.times[self.places]; w = np.exp(R * (t - t.max()) / np.ptp(t))
+            drawn = rng.choice(len(t), len(drawn), p=w / w.sum())
+        return map(self.backward, np.array_split(drawn, self.step_count))
+
+    def backward(self, rows: np.ndarray) -> Tensor:
+        batch, labels = ExampleBatch(self.places[rows], self.contexts), self.labels[torch.from_numpy(rows)]
+        with self.precision():
+            return self.model.backward(batch, lambda logits, _: self.loss.each(logits, labels, True) / len(labels))
+
+    def evaluate(self) -> EvalResult:
+        logits = torch.cat([self.model(batch).logits for batch in self.model.batches(self.validation)])
+        return self.task.validate(logits, self.loss, self.validation)
+
+
+class BoostingTrainer(Loop):
+    """Grows all of a model's trees in one step."""
+
+    def __init__(self, model: Boosted, task: NodeTask) -> None:
+        self.trees, self.task, self.loss = model, task, task.loss(model.settings, torch.device("cpu"))
+        if isinstance(model, Forecaster):
+            model.loader.hold(task.train, task.split.validation)
+        super().__init__(model, model.seed, 1)
+
+    def gradients(self, rng: np.random.Generator) -> Iterator[Tensor]:
+        self.trees.fit(self.task.labelled(self.task.split.validation), self.task.objective)
+        yield torch.tensor(self._judged(self.task.train).loss)
+
+    def evaluate(self) -> EvalResult:
+        return self._judged(self.task.split.validation)
+
+    def _judged(self, nodes: np.ndarray) -> EvalResult:
+        nodes = nodes[spaced(len(nodes), _MOST_VALIDATED)]
+        return self.task.validate(torch.from_numpy(infer(self.model, nodes)[0]), self.loss, nodes)
+
+
 def trainer_for(model: BaseModel, task: Task) -> Loop:
+    if isinstance(model, EventModel):
+        return SampledTrainer(model, cast(NodeTask, task))
+    if isinstance(model, Boosted):
+        return BoostingTrainer(model, cast(NodeTask, task))
     if isinstance(model, SelfSupervised):
         return SelfSupervisedTrainer(model, task.evaluator(model))
     return Trainer(model, cast(NodeTask, task))

@@ -19,6 +19,7 @@ from hinormer.tasks.scores import EvalResult
 from hinormer.training.catalog import find_method
 from hinormer.training.device import check_fits, choose_device, describe_device
 from hinormer.training.loop import Loop, SelfSupervisedTrainer, seeded, trainer_for
+from hinormer.training.specs import method_of
 from hinormer.workspace import files
 from hinormer.workspace.records import Epoch, Spec, Status
 from hinormer.workspace.runs import RunFolder
@@ -34,7 +35,7 @@ def check_device(spec: Spec) -> None:
 
 
 def memory_needs(spec: Spec) -> dict[str, int]:
-    entry = find_method(spec.model)
+    entry = method_of(spec)
     settings = entry.settings(**spec.settings)
     graph = open_graph(spec.data_hash)
     task = task_for(graph, spec.settings)(graph, spec.settings, spec.seed, {})
@@ -52,7 +53,7 @@ def build_model(
 ) -> BaseModel:
     """An untrained model that knows the labels of `train` and no others."""
     with seeded(seed, 0, device):
-        built = find_method(model).model.variant(settings, task_for(graph, dict(settings)).level)(
+        built = find_method(model, settings.reads).model.variant(settings, task_for(graph, dict(settings)).level)(
             graph.without_labels,
             task_for(graph).train_labels(graph.target, train, artifacts),
             settings,
@@ -70,7 +71,7 @@ def _assemble(run: RunFolder, device: torch.device) -> tuple[Task, BaseModel]:
     stored = run.artifacts_file.exists() or run.weights_file.exists()
     artifacts = run.arrays(run.artifacts_file) if stored else {}
     task = task_for(graph, spec.settings)(graph, spec.settings, spec.seed, artifacts)
-    settings = find_method(spec.model).settings(**spec.settings)
+    settings = method_of(spec).settings(**spec.settings)
     model = build_model(task.graph, task.train, spec.model, settings, spec.seed, device, artifacts)
     if not stored:
         files.write_arrays(run.artifacts_file, artifacts)

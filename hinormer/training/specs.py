@@ -14,7 +14,7 @@ from hinormer.config import Settings
 from hinormer.data.graph import Graph
 from hinormer.data.storage import save_graph
 from hinormer.errors import RunError, SettingsError, UnfitError
-from hinormer.tasks import task_for
+from hinormer.tasks import task_for, task_of
 from hinormer.training.catalog import METHODS, Entry, find_method
 from hinormer.workspace.records import Spec, now
 from hinormer.workspace.version import __version__
@@ -31,11 +31,11 @@ def describe_run(
     graph: Graph, source: str | None, model: str, preset: str, overrides: Mapping[str, Any], seed: int, device: str
 ) -> Spec:
     """Check the settings and the split, and store the graph."""
-    entry, preset = find_method(model), preset.strip().lower()
     kind = task_for(graph, overrides)
+    entry, preset = find_method(model, kind.reads), preset.strip().lower()
     if not kind.suits(entry.settings):
-        cause = f"cannot predict {kind.name}" if graph.has_labels else f"needs labels, and {graph.name} has none"
-        able = ", ".join(other.name for other in METHODS if kind.suits(other.settings))
+        cause = f"cannot predict {kind.predicts or kind.name}" if graph.has_labels else f"needs labels, and {graph.name} has none"
+        able = ", ".join(other.name for other in METHODS if kind.suits(other.reading(kind.reads).settings))
         raise SettingsError(f"The model {entry.name} {cause}. Choose from: {able}.")
     settings = entry.settings.resolve(preset, graph.name, {**overrides, **kind.overrides(graph, overrides)}, kind.name)
     check_seed(seed)
@@ -58,6 +58,10 @@ def describe_run(
     )
 
 
+def method_of(spec: Spec) -> Entry:
+    return find_method(spec.model, task_of(spec).reads)
+
+
 def _check_graph(graph: Graph, settings: Settings) -> None:
     try:
         settings.check_graph(graph)
@@ -74,7 +78,7 @@ def changed(spec: Spec, changes: Mapping[str, Any]) -> Spec:
     """The same run with other settings."""
     if "links" in changes:
         raise SettingsError("links says what is predicted, so its values' scores cannot be compared. Set it to one.")
-    settings = find_method(spec.model).settings.resolve(
+    settings = method_of(spec).settings.resolve(
         spec.preset, spec.dataset, {**spec.overrides, **changes}, spec.task
     )
     overrides = settings.changes_from(spec.preset, spec.dataset, spec.task)
@@ -107,7 +111,7 @@ def version_changes(spec: Spec, any_build: bool = False, ignored: Container[str]
 
     return "; ".join(
         f"{name} {here}, not {spec.versions.get(name, 'an unrecorded one')}"
-        for name, here in versions(find_method(spec.model)).items()
+        for name, here in versions(method_of(spec)).items()
         if name not in ignored and compared(here) != compared(spec.versions.get(name, ""))
     )
 

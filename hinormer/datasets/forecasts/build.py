@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from hinormer.data.database import Database, Field, TimedTable, texts
-from hinormer.data.examples import DAY, Examples, Question, moment, span
+from hinormer.data.examples import DAY, Examples, Question, moment, periods, span
 from hinormer.data.graph import Graph, NodeType, Target
 from hinormer.datasets.forecasts import questions
-from hinormer.datasets.forecasts.entities import keyed_by
+from hinormer.datasets.forecasts.entities import EARLIER_LABEL, keyed_by, with_states
 from hinormer.datasets.forecasts.files import Listed, read_examples
 from hinormer.datasets.forecasts.splits import split_by_time
 from hinormer.datasets.tables.columns import TEXT
@@ -17,7 +17,7 @@ from hinormer.datasets.tables.sources.reading import Source
 from hinormer.datasets.tables.table import Notices
 from hinormer.errors import DataError
 
-EXAMPLE, EARLIER_LABEL = "example", "earlier label"
+EXAMPLE = "example"
 SETS = ("train", "validation", "test")
 
 
@@ -45,7 +45,7 @@ def from_question(
     database, entity = keyed_by(database_of(source), column)
     question = questions.checked(database, entity, question, days)
     times = questions.example_times(database[question.table], days, every)
-    rows, times, labels = questions.answers(database, entity, question, days, times)
+    rows, times, labels = questions.answers(database, entity, column, question, days, times)
     ids = pd.Series(database[entity].ids.take(rows), dtype=TEXT)
     listed = Listed(ids, rows, times, labels.astype(float), ["no", "yes"] if labels.dtype == bool else [], None)
     examples = Examples(entity, column, rows.astype(np.int32), times, days, question)
@@ -122,6 +122,7 @@ def _graph(
     labels = listed.labels[:, None] == np.arange(len(classes)) if classes else np.nan_to_num(listed.labels)
     quantity = "" if classes else quantity
     target = Target(EXAMPLE, classes, labels, False, split.train, split.test, split.validation, None, None, None, quantity, examples)  # fmt: skip
+    database = with_states(database, examples.entity, notices)
     nodes = example_nodes(database, examples.entity, listed.ids, listed.rows, listed.times)
     about = f"A forecast from {source.name}. {asked}"
     return Graph("forecast", [nodes], [], target, about, source.credit, source.synthetic, database=database)
@@ -145,10 +146,3 @@ def over_time(graph: Graph, most: int = 60) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True)
     rate = f"share of {target.classes[-1]}" if target.classes else f"average {target.quantity}"
     return table.assign(time=pd.to_datetime(table["time"], unit="s")).rename(columns={"rate": rate})
-
-
-def periods(times: np.ndarray, most: int) -> np.ndarray:
-    """[times]: the start of each one's period. At most so many periods hold about as many distinct times each."""
-    distinct = np.unique(times)
-    starts = distinct[:: -(-len(distinct) // most)]
-    return starts[np.searchsorted(starts, times, side="right") - 1]

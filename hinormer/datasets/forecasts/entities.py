@@ -1,7 +1,6 @@
 """The things that a forecast is about, their rows, and when they were active."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +8,10 @@ import pyarrow.compute as pc
 
 from hinormer.data.database import BLANK, Database, Field, TimedTable, places_in, same_name, take, texts
 from hinormer.data.examples import DAY
-from hinormer.datasets.tables.table import listed
+from hinormer.datasets.tables.table import Notices, listed
 from hinormer.errors import DataError, unknown
+
+EARLIER_LABEL = "earlier label"
 
 
 def keyed_by(database: Database, column: str) -> tuple[Database, str]:
@@ -31,6 +32,24 @@ def keyed_by(database: Database, column: str) -> tuple[Database, str]:
     for table in (table for table in database.tables if any(same_name(column, n) for n in (table.name, table.title))):
         return database, table.name
     raise DataError(unknown("key column", column, entity_columns(database)))
+
+
+def with_states(database: Database, entity: str, notices: Notices) -> Database:
+    """A table with no time and one row for each entity describes it, so the entity gets a key to that row."""
+    for table in [table for table in database.tables if table.times is None and table.name != entity]:
+        for key in (key for key in table.keys if key.to == entity):
+            filled = np.flatnonzero(key.values >= 0)
+            if np.bincount(key.values[filled]).max(initial=0) == 1:
+                rows = np.full(len(database[entity]), BLANK, np.int32)
+                rows[key.values[filled]] = filled
+                state = Field(table.title, "key", rows, to=table.name)
+                database = database.with_table(database[entity].with_field(state))
+            elif not tables_about(database, table.name):
+                notices.add(
+                    f"{table.title} is left out: it has no time, so nothing says which of its rows were known when. If "
+                    "it has a column of dates, import it with --time."
+                )
+    return database
 
 
 def _promoted(database: Database, fields: list[tuple[TimedTable, Field]]) -> tuple[Database, str]:
@@ -69,9 +88,13 @@ def tables_about(database: Database, entity: str) -> list[TimedTable]:
     return sorted(about, key=lambda table: (table.lasting, len(ways[table][0]), -len(table)))
 
 
-def owners(database: Database, table: str, entity: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each shortest way from a table to the entity: each row's entity, and from when that is known."""
-    for path in database.paths_between(table, entity):
+def owners(database: Database, table: str, entity: str, column: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each shortest way from a table to the entity: each row's entity, and from when that is known.
+
+    Of several, as a flight has to an airport, it takes the one that ends in the key `column`.
+    """
+    paths = database.paths_between(table, entity)
+    for path in [path for path in paths if same_name(path[-1], column.rpartition(".")[2])] or paths:
         yield database.follow(table, path, np.arange(len(database[table])))
 
 
@@ -88,9 +111,10 @@ def history_of(table: TimedTable) -> tuple[float, float]:
 class Activity:
     """When each entity had a row, in any table."""
 
-    def __init__(self, database: Database, entity: str) -> None:
+    def __init__(self, database: Database, entity: str, column: str) -> None:
         own = np.arange(len(database[entity]))
-        found = [pair for table in tables_about(database, entity) for pair in owners(database, table.name, entity)]
+        tables = (table.name for table in tables_about(database, entity) if table.name != EARLIER_LABEL)
+        found = [pair for table in tables for pair in owners(database, table, entity, column)]
         rows, known = map(np.concatenate, zip((own, database[entity].known(own)), *found, strict=True))
         order = np.argsort(known, kind="stable")
         self.rows, self.known, self.count = rows[order], known[order], len(own)
@@ -99,10 +123,3 @@ class Activity:
         """The entities that had one in so many days up to this time."""
         first, last = np.searchsorted(self.known, [time - days * DAY, time], side="right")
         return np.flatnonzero(np.bincount(self.rows[first:last], minlength=self.count))
-
-
-def without_rows(table: TimedTable, rows: np.ndarray) -> TimedTable:
-    """As if these had never been known."""
-    times = np.full(len(table), -np.inf) if table.times is None else table.times.copy()
-    times[rows] = np.inf
-    return replace(table, times=times)

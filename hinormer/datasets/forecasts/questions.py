@@ -150,11 +150,11 @@ def example_times(table: TimedTable, days: float, every: float | None) -> np.nda
 
 
 def answers(
-    database: Database, entity: str, question: Question, days: float, times: np.ndarray
+    database: Database, entity: str, column: str, question: Question, days: float, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """[examples] each: the entity's row, the time, and the measure of its rows from then until `days` later."""
     table, amounts = database[question.table], _amounts(database, question)
-    whose = np.stack([rows for rows, _ in owners(database, table.name, entity)])
+    whose = np.stack([rows for rows, _ in owners(database, table.name, entity, column)])
     counts = (whose >= 0) & ~np.isnan(amounts)
     for way in range(1, len(whose)):  # a payment to oneself counts once
         counts[way] &= (whose[way] != whose[:way]).all(0)
@@ -165,7 +165,7 @@ def answers(
         passing = f" has {listed(question.where)}" if question.where else f" names a {entity}"
         raise DataError(f"The question has no examples, since no row of {table.title}{passing}. Loosen it.")
 
-    activity, found, total = Activity(database, entity), [], 0
+    activity, found, total = Activity(database, entity, column), [], 0
     for time in times:
         active = activity.active(time, question.active_days or 0)
         window = slice(*np.searchsorted(happened, [time, time + days * DAY]))

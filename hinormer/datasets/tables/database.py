@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hinormer.data.database import BLANK, Database, Field, TimedTable, take, texts
+from hinormer.data.examples import DAY
 from hinormer.data.graph import NodeType
 from hinormer.datasets.tables import as_of, ids, names, parts, roles
 from hinormer.datasets.tables.columns import arrow, as_text
@@ -26,16 +27,31 @@ _QUANTITY, _PRICE = re.compile(r"quantity|qty|units"), re.compile(r"(unit_?|item
 
 def of(rows: Mapping[str, Rows], joined: Joined, pairs: Pairs, notices: Notices) -> Database | None:
     """None where no table has a time."""
+    chosen = {table.name for table, own in pairs if own.time}
     pairs = [(table, _for_forecasts(table, own)) for table, own in pairs if own.used]
     if not any(own.time for _, own in pairs):
         return None
     database = _database(rows, joined, pairs)
+    if late := [table.name for table in database.tables if table.lasting and _follows_its_rows(database, table)]:
+        undated = {rows[kind].table.name for kind in late} - chosen
+        pairs = [(table, own.changed(time="") if table.name in undated else own) for table, own in pairs]
+        database = _database(rows, joined, pairs)
     dated = [table for table in database.tables if table.time_source]
     notices.add(f"Rows are dated by: {listed([f'{table.time_source} for {table.title}' for table in dated], 20)}.")
     for table in dated:
         if blank := int(np.isposinf(np.asarray(table.times)).sum()):
             notices.add(f"{table.title}: no forecast sees the {counted(blank, 'row')} with no {table.time_source}.")
     return database
+
+
+def _follows_its_rows(database: Database, table: TimedTable) -> bool:
+    """Whether its date is often later than the rows that refer to it, as that of leaving is. Then it is no start."""
+    for other in (other for other in database.tables if other.times is not None and table.times is not None):
+        for key in (key for key in other.keys if key.to == table.name and not other.lasting):
+            gaps = take(np.asarray(table.times), key.values, np.nan) - other.times
+            if (gaps[np.isfinite(gaps)] > DAY).sum() > 0.1 * np.isfinite(gaps).sum():
+                return True
+    return False
 
 
 def read_alike(stored: Database, tables: Tables, conventions: dict[str, str], notices: Notices) -> Database:

@@ -72,7 +72,7 @@ def beside_plain_model(task: "NodeTask", logits: np.ndarray, plain: np.ndarray, 
         "training_rows": min(len(task.train), MOST_ROWS),
         "sampled": len(task.train) > MOST_ROWS,
         "unequal_inputs": _unequal_inputs(task.graph, features),
-        "gap": _gap(task, logits, plain, task.telling_score(scores)),
+        "gap": gap(task, logits, plain, task.telling_score(scores)),
     }
 
 
@@ -88,12 +88,12 @@ def _unequal_inputs(graph: Graph, features: str) -> list[str]:
     return [name for name, holds in found.items() if holds]
 
 
-def _gap(task: "NodeTask", logits: np.ndarray, plain: np.ndarray, score: Score) -> dict[str, Any] | None:
-    """The run's score less the plain model's, with its 95% interval. None where too few test rows bear on it."""
+def gap(task: "NodeTask", logits: np.ndarray, plain: np.ndarray, score: Score) -> dict[str, Any] | None:
+    """The run's score less another model's, with its 95% interval. None where too few test rows bear on it."""
     from hinormer.tasks.evaluation.difference import deal_blocks, jackknife, leaving_out
 
     test = task.split.test
-    groups = test if task.target.groups is None else task.target.groups[test]
+    groups = task.luck_groups(test)
     if len(np.unique(groups[task.bearing_on(score, test)])) < _FEWEST_BLOCKS:
         return None
     blocks = deal_blocks(groups, int(np.clip(_MOST_VALUES // logits[test].size, _FEWEST_BLOCKS, _MOST_BLOCKS)))

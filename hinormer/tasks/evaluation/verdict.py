@@ -26,6 +26,14 @@ def against_plain_model(metrics: Mapping[str, Any], score: Score, model: str) ->
     return f"{model.capitalize()} on {inputs} has a test {score.name} of {theirs}, against this run's {ours}. {verdict}"
 
 
+def against_trees(metrics: Mapping[str, Any], score: Score) -> str:
+    theirs, ours = (score.text(each[score.key]) for each in (metrics["trees"], {**metrics, **metrics["test"]}))
+    if (gap := metrics["trees"]["gap"]) and gap["low"] == gap["high"] == 0:
+        return ""  # this run is those trees
+    said = f"Boosted trees on automatic aggregates have a test {score.name} of {theirs}, against this run's {ours}."
+    return f"{said} {_judged(gap, score, 'the model trees')}"
+
+
 def _judged(gap: dict[str, Any] | None, score: Score, model: str) -> str:
     if gap is None:
         return "The test set is too small to tell the two apart."

@@ -1,0 +1,1 @@
+"""HINormer over events, as the pipeline trains it."""
