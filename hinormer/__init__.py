@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from hinormer.data.graph import EdgeType, Graph, NodeType, Target
     from hinormer.data.storage import open_graph
     from hinormer.datasets.demo import generate_demo
+    from hinormer.datasets.shop import shop_tables
     from hinormer.errors import HinormerError, ImportNotice
     from hinormer.experiments.run import Run
     from hinormer.models.shared.settings import NetworkSettings

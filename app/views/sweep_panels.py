@@ -12,7 +12,7 @@ from app.views.run_summary import RunSummary, summarise, summary_file
 from hinormer import plots
 from hinormer.config import SettingInfo, as_typed
 from hinormer.experiments import SPLITS, Run, Sweep, grids
-from hinormer.training import METHODS, find_method
+from hinormer.training import METHODS, find_method, method_of
 from hinormer.workspace import Plan, RunFolder
 
 _PREPARED_AHEAD = 30
@@ -88,7 +88,7 @@ def controls(sweep: Sweep) -> tuple[str, str]:
 
 
 def _widen_form(sweep: Sweep) -> None:
-    plan, settings = sweep.plan, find_method(sweep.plan.base.model).settings
+    plan, settings = sweep.plan, method_of(sweep.plan.base).settings
     scope = f"{sweep.id} {len(plan.points)} {len(plan.seeds)}"
     with st.form(f"widen {scope}", border=False):
         for key, values in plan.vary.items():

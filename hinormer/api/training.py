@@ -11,6 +11,8 @@ from hinormer.workspace.records import Spec
 
 if TYPE_CHECKING:
     from hinormer.api.graphs import Data
+    from hinormer.config import Settings
+    from hinormer.data.graph import Graph
     from hinormer.experiments.reproduce import Reproduction
     from hinormer.experiments.search import Search
     from hinormer.experiments.sweep import Sweep
@@ -31,6 +33,14 @@ def train(
     `settings` override the preset's; `hinormer models hinormer` lists them.
     """
     return Run.start(_spec(graph, model, preset, settings, seed, device, progress), progress)
+
+
+def settings_for(graph: "Graph", model: str) -> type["Settings"]:
+    """A model has other settings on a forecast than on a graph."""
+    from hinormer.tasks import task_for
+    from hinormer.training.catalog import find_method
+
+    return find_method(model, task_for(graph).reads).settings
 
 
 def _spec(
@@ -65,12 +75,13 @@ def sweep(
     """
     from hinormer.experiments import grids
     from hinormer.experiments.sweep import Sweep
-    from hinormer.training.catalog import find_method
 
-    values = grids.read_values(find_method(model).settings, vary or {})
+    graph = load(graph, progress=progress)
+    kind = settings_for(graph, model)
+    values = grids.read_values(kind, vary or {})
     grids.check_apart(values if crossed else (), settings)
     base = _spec(
-        graph, model, preset, settings | grids.start_of(model, preset, values, settings), seed, device, progress
+        graph, model, preset, settings | grids.start_of(kind, preset, values, settings), seed, device, progress
     )
     return Sweep.of(grids.plan_sweep(base, values, repeat, crossed)).resume(cluster=cluster, progress=progress)
 

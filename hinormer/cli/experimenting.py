@@ -50,12 +50,13 @@ def sweep(
     json: Json = False,
 ) -> None:
     """Train with each value of some settings. Finished runs are reused."""
+    from hinormer.api import load, settings_for
     from hinormer.experiments.grids import check_apart, plan_sweep, start_of
     from hinormer.experiments.sweep import Sweep
 
     values, fixed = _read_vary(vary, bare=False), read_changes(changes)
     check_apart(values if crossed else (), fixed)
-    base = read_spec(dataset, model, preset, fixed | start_of(model, preset, values, fixed), seed, device)
+    base = read_spec(dataset, model, preset, fixed | start_of(settings_for(load(dataset), model), preset, values, fixed), seed, device)
     plan = plan_sweep(base, values, repeat, crossed)
     if _announce(plan, estimate, cluster, json):
         carry_out(Sweep.of(plan), device, cluster, json)

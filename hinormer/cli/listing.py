@@ -29,7 +29,9 @@ def datasets(
 
 
 def models(
-    name: Annotated[str | None, typer.Argument(help="List this model's settings.")] = None, json: Json = False
+    name: Annotated[str | None, typer.Argument(help="List this model's settings.")] = None,
+    forecast: Annotated[bool, typer.Option("--forecast", help="Those that it has on a forecast.")] = False,
+    json: Json = False,
 ) -> None:
     """List the models, or one model's settings."""
     from hinormer.training.catalog import METHODS, find_method
@@ -37,7 +39,7 @@ def models(
     if name is None:
         listed = [{"name": entry.name, "family": entry.family, "summary": entry.summary} for entry in METHODS]
     else:
-        settings = find_method(name).settings
+        settings = find_method(name, "events" if forecast else "graph").settings
         defaults = settings.resolve("default", "", {}).model_dump()
         listed = [
             {

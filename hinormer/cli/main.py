@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hinormer.cli import experimenting, graphs, importing, inspecting, listing, serving, training, workspace
+from hinormer.cli import experimenting, forecasting, graphs, importing, inspecting, listing, serving, training, workspace
 from hinormer.cli.output import say
 from hinormer.errors import HinormerError
 
@@ -19,6 +19,7 @@ for command in (
     serving.app,
     listing.datasets,
     importing.import_tables,
+    forecasting.forecast,
     listing.models,
     training.train,
     listing.runs,
@@ -30,6 +31,7 @@ for command in (
     workspace.import_run,
     workspace.clean,
     inspecting.predict,
+    forecasting.rank,
     inspecting.explain,
     inspecting.relations,
     inspecting.faithfulness,

@@ -50,9 +50,9 @@ def read_spec(dataset: str, model: str, preset: str, overrides: dict[str, Any], 
 
     # Mistakes that need no data are caught before any download.
     settings = find_method(model).settings
-    settings.resolve(
-        preset.strip().lower(), dataset, {k: v for k, v in overrides.items() if k != "links" or settings.takes(k)}
-    )
+    if "@" not in dataset and not find_import(dataset):  # which may be a forecast, with other settings
+        given = {key: value for key, value in overrides.items() if key != "links" or settings.takes(key)}
+        settings.resolve(preset.strip().lower(), dataset, given)
     graph = api.load(dataset)
     spec = describe_run(graph, api.source_of(graph), model, preset, overrides, seed, device)
     if (record := find_import(spec.dataset)) and record.data_hash == spec.data_hash:

@@ -120,7 +120,7 @@ def _print_results(runs: list["Run"], json: bool) -> None:
                 "test_sd": spread,
                 "validation": validation,
                 "plain_model": rows[0]["plain_model"],
-                "popularity": rows[0]["popularity"],
+                **{key: rows[0][key] for key in ("trees", "last_time", "popularity")},
                 "runs": rows,
             }
         )
@@ -143,7 +143,7 @@ def _print_results(runs: list["Run"], json: bool) -> None:
         say(f"Test, mean of {len(rows)} seeds: {scores(mean)}, standard deviation {scores(spread)}.")
     task, metrics = runs[0].task, runs[0].metrics
     say(f"{task.floor[1]} scores {scores(metrics[task.floor[0]])}.")
-    for name, rival in task.rivals(metrics).items() if rows[0]["plain_model"] else ():
+    for name, rival in task.rivals(metrics).items() if rows[0]["plain_model"] or rows[0]["trees"] else ():
         say(f"{name} scores {scores({key: rival[key] for key in metrics['test']})}.")
     for line in more_scores(runs[0]):
         say(f"Seed {rows[0]['seed']}: {line}" if len(rows) > 1 else line)

@@ -351,6 +351,8 @@ class Graph:
     def own_ids(self, nodes: Iterable[int]) -> list[str]:
         """These targets' ids as their owner wrote them. Where a table repeats one, the nodes' own ids add a count."""
         ids, written = self.target_nodes.ids, (self.origin or {}).get("own_ids", {})
+        if self.target.examples:
+            return [str(ids[node]).rpartition("@")[0] for node in nodes]
         return [written.get(str(node)) or str(ids[node]) for node in nodes]
 
     @property

@@ -23,7 +23,19 @@ def search(nodes: NodeType, text: str, limit: int) -> list[int]:
 
 
 def find_target(graph: Graph, node: str | int) -> int:
-    """The index of the one target node with this id or, failing that, this name."""
+    """The index of the one target node with this id or, failing that, this name.
+
+    In a forecast, an entity's own id or name means its latest example.
+    """
+    if (examples := graph.target.examples) and not _by_id(nodes := graph.target_nodes, str(node)):
+        start, called = f"{str(node).strip()}@", f"{_fold(str(node))} on "
+        found = [index for index, own in enumerate(nodes.ids) if str(own).startswith(start)]
+        found = found or [index for index, name in enumerate(_names(nodes)) if name.startswith(called)]
+        latest = {examples.rows[index]: index for index in sorted(found, key=lambda index: examples.times[index])}
+        if len(latest) > 1:
+            raise DataError(f"Several are called '{node}'. Give the id of one: {_listing(nodes, [*latest.values()])}.")
+        if latest:
+            return latest.popitem()[1]
     return find_among(graph.target_nodes, node, graph.node_types)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hinormer.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from hinormer.datasets import importing
+    from hinormer.datasets import forecasts, importing
     from hinormer.datasets.catalog import (
         check_name,
         is_named,
@@ -17,5 +17,6 @@ if TYPE_CHECKING:
         source_name,
     )
     from hinormer.datasets.hgb import read_hgb, submission_file
+    from hinormer.datasets.shop import shop_tables
 else:
     __getattr__, __dir__ = lazy_names(__name__)

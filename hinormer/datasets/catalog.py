@@ -18,7 +18,9 @@ from hinormer.errors import DataError, unknown
 from hinormer.workspace import files
 from hinormer.workspace.imports import find_import, list_imports
 
-NAMES = ("demo", *BENCHMARKS)
+# People call their own tables so, and an import of such a name takes the built-in one's place.
+_FREE_NAMES = ("f1", "shop")
+NAMES = ("demo", *(name for name in BENCHMARKS if name not in _FREE_NAMES))
 
 # Raise this when a benchmark's files would be read into a different graph. Older runs keep the graph they had.
 _BUILD = 1
@@ -33,7 +35,11 @@ class Listing:
 
 
 def list_datasets() -> list[Listing]:
-    benchmarks = [Listing(name, entry.description, _pointer(name).exists()) for name, entry in BENCHMARKS.items()]
+    benchmarks = [
+        Listing(name, entry.description, not entry.files or _pointer(name).exists())
+        for name, entry in BENCHMARKS.items()
+        if not (name in _FREE_NAMES and find_import(name))
+    ]
     imported = [Listing(record.name, record.description, True) for record in list_imports()]
     return [Listing("demo", demo.DESCRIPTION, True), *benchmarks, *imported]
 
@@ -58,10 +64,10 @@ def load_dataset(source: str | Path, progress: Progress = silent) -> Graph:
     name = source.strip().lower() if isinstance(source, str) else None
     if name == "demo":
         return demo.generate_demo()
+    if name and name not in NAMES and (record := find_import(name)):
+        return open_graph(record.data_hash)
     if name in BENCHMARKS:
         return _cached(name, progress)
-    if name and (record := find_import(name)):
-        return open_graph(record.data_hash)
     path, names = Path(source).expanduser(), [entry.name for entry in list_datasets()]
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".toml"):
         raise DataError(f"A table must be imported first: hinormer import {path} --name NAME --label COLUMN")
@@ -125,7 +131,7 @@ def name_for_file(file_name: str) -> str:
 
 def is_named(source: str) -> bool:
     """Whether it is a built-in or imported data set's name, and not a path."""
-    return source.strip().lower() in NAMES or find_import(source) is not None
+    return source.strip().lower() in (*NAMES, *_FREE_NAMES) or find_import(source) is not None
 
 
 def name_of(source: str) -> str:

@@ -18,6 +18,7 @@ from hinormer import workspace
 from hinormer.data.storage import graph_path, is_stored, read_graph, save_graph
 from hinormer.errors import DataError, RunError
 from hinormer.training.catalog import METHODS
+from hinormer.training.specs import method_of
 from hinormer.workspace import files
 from hinormer.workspace.records import HOST, Spec, Status
 from hinormer.workspace.runs import RunFolder
@@ -157,7 +158,7 @@ def _check(run: RunFolder) -> list[str]:
         raise ValueError("settings")
     for entry in METHODS:
         if entry.name == spec.model:
-            entry.settings(**spec.settings)
+            method_of(spec).settings(**spec.settings)
     run.history(), run.metrics()
     for path in run.path.glob("*.safetensors"):
         files.array_names(path)

@@ -12,7 +12,7 @@ from hinormer.experiments.experiment import reusable_runs
 from hinormer.experiments.pools.hardware import chosen_threads, usable_cores
 from hinormer.experiments.pools.local import LocalPool
 from hinormer.experiments.sweep import wanted_specs
-from hinormer.training.catalog import find_method
+from hinormer.training.specs import method_of
 from hinormer.workspace.experiments import Plan
 from hinormer.workspace.records import Spec, threads_in
 from hinormer.workspace.runs import RunFolder
@@ -84,7 +84,7 @@ def _group(spec: Spec) -> tuple[str, str, str]:
 
 
 def _epoch_cost(graph: Graph, spec: Spec) -> float:
-    return find_method(spec.model).settings(**spec.settings).epoch_cost(graph)
+    return method_of(spec).settings(**spec.settings).epoch_cost(graph)
 
 
 def _pace(graph: Graph, runs: Iterable[RunFolder]) -> tuple[float, float | None]:

@@ -11,7 +11,7 @@ from hinormer.config import Settings, as_typed, ordered
 from hinormer.errors import SettingsError
 from hinormer.experiments.experiment import MAX_RUNS
 from hinormer.training.catalog import find_method
-from hinormer.training.specs import changed, check_seed
+from hinormer.training.specs import method_of, changed, check_seed
 from hinormer.workspace.experiments import Plan, Point
 from hinormer.workspace.records import Spec
 
@@ -60,9 +60,8 @@ def check_apart(vary: Iterable[str], fixed: Iterable[str]) -> None:
         raise SettingsError(f"{both[0]} is both set and varied. Do one of the two.")
 
 
-def start_of(model: str, preset: str, vary: Vary, fixed: Mapping[str, Any]) -> dict[str, Any]:
+def start_of(settings: type[Settings], preset: str, vary: Vary, fixed: Mapping[str, Any]) -> dict[str, Any]:
     """Nothing, unless the `fixed` settings are valid only together with the varied ones. Then their first values."""
-    settings = find_method(model).settings
     values = read_values(settings, vary)
     try:
         settings.resolve(preset.strip().lower(), "", fixed)
@@ -87,14 +86,14 @@ def point_at(base: Spec, changes: dict[str, Any]) -> Point:
 
 
 def plan_sweep(base: Spec, vary: Vary, repeat: int, crossed: bool = True) -> Plan:
-    values, seeds = read_values(find_method(base.model).settings, vary), seeds_from(base.seed, repeat)
+    values, seeds = read_values(method_of(base).settings, vary), seeds_from(base.seed, repeat)
     points = [point_at(base, changes) for changes in combinations(values, crossed, len(seeds))]
     return Plan("sweep", base, points, seeds, values, crossed or len(values) < 2)
 
 
 def figure_4(base: Spec) -> dict[str, list[Any]]:
     """What to vary, one setting at a time. The value that `base` has is on each curve."""
-    movable = {info.key for info in find_method(base.model).settings.describe() if len(info.options) > 1}
+    movable = {info.key for info in method_of(base).settings.describe() if len(info.options) > 1}
     return {key: ordered([*values, base.settings[key]]) for key, values in FIGURE_4.items() if key in movable}
 
 
@@ -103,7 +102,7 @@ def widened(plan: Plan, vary: Vary, repeat: int | None) -> Plan:
     if plan.kind != "sweep":
         raise SettingsError(f"Only a sweep can be widened. For more seeds, run `hinormer reproduce {plan.kind}` again.")
     values = dict(plan.vary)
-    for key, more in read_values(find_method(plan.base.model).settings, vary).items():
+    for key, more in read_values(method_of(plan.base).settings, vary).items():
         values[key] = [*values.get(key, [plan.base.settings[key]]), *more]
     repeat = max(len(plan.seeds), repeat or 0)
     return replace(plan_sweep(plan.base, values, repeat, plan.crossed), created=plan.created)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from hinormer.config import links_in
 from hinormer.data.cards import card
@@ -23,11 +23,18 @@ if TYPE_CHECKING:
 
     from hinormer.data.graph import Graph
     from hinormer.datasets.tables.sources.reading import Source
+    from hinormer.explain.forecasts.ranking import Ranking
+    from hinormer.explain.forecasts.results import ForecastResults
     from hinormer.explain.link import LinkExplanation
     from hinormer.explain.links import LinkResults
     from hinormer.explain.new_rows import NewRows
-    from hinormer.explain.relations import Relations
     from hinormer.explain.results import Results
+
+
+def _with_warnings(scored: Any) -> Any:
+    for line in scored.notices:
+        warnings.warn(line, ImportNotice, stacklevel=3)
+    return scored
 
 
 class Run:
@@ -57,7 +64,11 @@ class Run:
     @property
     def reads_contexts(self) -> bool:
         """Whether it labels nodes with HINormer's network, which what-ifs, `relations` and `faithfulness` look into."""
-        return self.task.level == "node" and reads_contexts(self.spec.model)
+        return self.task.level == "node" and not self.is_forecast and reads_contexts(self.spec.model)
+
+    @property
+    def is_forecast(self) -> bool:
+        return self.task.reads == "events"
 
     @property
     def spec(self) -> Spec:
@@ -85,13 +96,15 @@ class Run:
 
     @property
     def stored(self) -> "Results | LinkResults":
+        from hinormer.explain.forecasts.results import ForecastResults
         from hinormer.explain.links import LinkResults
         from hinormer.explain.results import Results
 
         by_level: dict[str, type[Results | LinkResults]] = {"node": Results, "edge": LinkResults}
         # A resumed run has new results.
         if self._results is None or self._results.metrics != self.metrics:
-            self._results = by_level[self.task.level](self.folder, self.metrics)
+            kind = ForecastResults if self.is_forecast else by_level[self.task.level]
+            self._results = kind(self.folder, self.metrics)
         return self._results
 
     def _at(self, level: Level, needed: str) -> Any:
@@ -102,6 +115,12 @@ class Run:
     @property
     def results(self) -> "Results":
         return self._at("node", "classifies nodes or predicts numbers")
+
+    @property
+    def forecasts(self) -> "ForecastResults":
+        if not self.is_forecast:
+            raise RunError(f"Run {self.id} {self.task.does}, and this needs a forecast. See `hinormer forecast`.")
+        return cast("ForecastResults", self.stored)
 
     @property
     def links(self) -> "LinkResults":
@@ -139,6 +158,8 @@ class Run:
                     "test",
                     "pr_auc",
                     "plain_model",
+                    "trees",
+                    "last_time",
                     "popularity",
                 )
             },
@@ -188,7 +209,7 @@ class Run:
 
         return self.links.recommend(np.array([find_target(self.graph, node)]), count, new_only)
 
-    def new_rows(self, rows: "Source", decimal: str | None = None, dates: str | None = None) -> "NewRows":
+    def new_rows(self, rows: "Source", decimal: str | None = None, dates: str | None = None) -> "NewRows | Ranking":
         """Score rows like those that the graph was imported from, with no retraining. They can be explained too.
 
         Their rows in other tables come with them: in a dict of DataFrames, several files, a zip or a database. What is
@@ -197,10 +218,27 @@ class Run:
         from hinormer.datasets.tables.sources.reading import read_any
         from hinormer.explain.new_rows import NewRows
 
-        scored = NewRows(self.results, read_any(rows), decimal, dates)
-        for line in scored.notices:
-            warnings.warn(line, ImportNotice, stacklevel=2)
-        return scored
+        if self.is_forecast:
+            return self.rank(rows, None, decimal, dates)
+        return _with_warnings(NewRows(self.results, read_any(rows), decimal, dates))
+
+    def rank(
+        self, tables: "Source | None" = None, as_of: Any = None, decimal: str | None = None, dates: str | None = None
+    ) -> "Ranking":
+        """Of a forecast: its active entities as of now, ranked and with their reasons, with no retraining.
+
+        `tables` are newer ones, whole, and by default the run's own. Now is where they end, unless `as_of` is a date.
+        """
+        from hinormer.datasets.tables.sources.reading import read_any
+        from hinormer.explain.forecasts.ranking import Ranking
+
+        results = self.forecasts
+        listed = [own["name"] for own in results.graph.database.mapping["tables"]]  # type: ignore[union-attr]
+        return _with_warnings(Ranking(results, tables if tables is None else read_any(tables, listed), as_of, decimal, dates))
+
+    def backtest(self) -> "pd.DataFrame":
+        """Of a forecast: its score in each test period, beside that of trees and of "same as last time"."""
+        return self._view("backtest")
 
     def explain(self, node: str | int, link: str | int | None = None, **what_if: Any) -> Any:
         """Explain the prediction for a node, given by id or name.
@@ -231,6 +269,10 @@ class Run:
         from hinormer.explain.what_if import WhatIf
 
         changes = WhatIf(**what_if)
+        if self.is_forecast:
+            from hinormer.explain.forecasts.explanation import ForecastExplanation
+
+            return ForecastExplanation(self.forecasts, index, changes)
         if self.reads_contexts or changes != WhatIf():
             return Explanation(self.results, index, changes)
         return NetworkExplanation(self.results, index)
@@ -265,10 +307,14 @@ class Run:
 
         return nearest(self.stored, find_target(self.graph, node), count)
 
-    def relations(self) -> "Relations":
-        """Relation bias and attention by pair of types."""
+    def relations(self) -> Any:
+        """Relation bias and attention by pair of types: `Relations`. For a forecast, against age: `AgeBias`."""
         from hinormer.explain.relations import relations
 
+        if self.is_forecast:
+            from hinormer.explain.forecasts.overall import age_bias
+
+            return age_bias(self.forecasts)
         return relations(self.results)
 
     def faithfulness(self, most_nodes: int = 500) -> "pd.DataFrame":

@@ -24,7 +24,7 @@ from hinormer.experiments.reuse import FinishedRuns, is_whole
 from hinormer.experiments.run import Run
 from hinormer.tasks import task_of
 from hinormer.training.catalog import find_method
-from hinormer.training.specs import changed, check_seed, versions
+from hinormer.training.specs import method_of, changed, check_seed, versions
 from hinormer.workspace.experiments import Plan
 from hinormer.workspace.records import Epoch, Spec, Status
 from hinormer.workspace.runs import RunFolder
@@ -49,7 +49,7 @@ if optuna.logging.get_verbosity() == optuna.logging.INFO:  # its default, which 
 
 def nearby_values(base: Spec, key: str) -> list[Any]:
     """A number's slider stops on both sides of the value that `base` has, or all of a setting's choices."""
-    info = find_method(base.model).settings.info(key)
+    info = method_of(base).settings.info(key)
     stops = info.stops(base.settings[key])
     here = stops.index(base.settings[key])
     return stops[max(0, here - _STOPS_EACH_WAY) : here + _STOPS_EACH_WAY + 1] if info.kind == "number" else stops
@@ -63,7 +63,7 @@ def plan_search(
     fixed: Iterable[str] = (),
 ) -> Plan:
     """With no `vary`, it takes the method's tuned settings that are not `fixed`. None stands for the nearby values."""
-    settings = find_method(base.model).settings
+    settings = method_of(base).settings
     _check_trials(trials)
     check_apart(vary or {}, fixed)
     vary = vary or dict.fromkeys(info.key for info in settings.describe() if info.tuned and info.key not in fixed)
@@ -184,7 +184,7 @@ class Search(Experiment):
         """By default with the next seed, which did not take part in choosing the settings."""
         check_seed(seed := self.plan.base.seed + 1 if seed is None else seed)
         spec = changed(self.plan.base, self.best)
-        return replace(spec, seed=seed, versions=dict(versions(find_method(spec.model))))
+        return replace(spec, seed=seed, versions=dict(versions(method_of(spec))))
 
     def train_best(self, seed: int | None = None, progress: bool = True) -> Run:
         return Run.start(self.best_spec(seed), progress)

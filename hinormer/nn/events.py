@@ -79,6 +79,7 @@ class EventHINormer(nn.Module):
         self.events = nn.ModuleList(EventEncoder(columns, count, self.config) for columns, count in pairs)
         self.target = nn.Parameter(uniform(1, 1, width, fan_in=width))
         self.query = nn.Linear(sum(schema.summary_widths), width)
+        self.gate = nn.Linear(width, len(schema.summary_widths) * self.config.heads)
         # A token's type is the target, a summary of some source, or a row of one.
         types = [0, *(2 + source for source in schema.summary_sources)]
         types += [2 + sources + source for source, count in enumerate(schema.event_counts) for _ in range(count)]
@@ -108,6 +109,10 @@ class EventHINormer(nn.Module):
         fading = [encode.age_bias(age) for encode, age in zip(self.events, ages, strict=True)]
         bias = torch.cat([h.new_zeros(count, 1 + summaries.shape[1], heads), *fading], 1)
         r = self.relation(self.types)[None]
+        if os.environ.get("G"):
+            bias = bias + F.pad(self.gate(F.dropout(self.query(x.nan_to_num()).relu(), 0.2, self.training)).view(count, -1, heads), (0, 0, 1, bias.shape[1] - 1 - summaries.shape[1]))
+        if S := os.environ.get("S"):
+            h = h * float(S)
         for layer in self.layers:
             h = layer(h, r, F.pad(absent, (1, 0)), only_target=layer is self.layers[-1], bias=bias)
         return self.predict(self.hook_embedding(h[:, 0]))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hinormer.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from hinormer.datasets.forecasts.build import over_time
+    from hinormer.datasets.forecasts.build import choices, over_time
     from hinormer.datasets.forecasts.entities import entity_columns, tables_about
     from hinormer.datasets.forecasts.questions import OPERATORS, in_words
 else:

@@ -9,7 +9,7 @@ from hinormer.data.database import Database, Field, TimedTable, texts
 from hinormer.data.examples import DAY, Examples, Question, moment, periods, span
 from hinormer.data.graph import Graph, NodeType, Target
 from hinormer.datasets.forecasts import questions
-from hinormer.datasets.forecasts.entities import EARLIER_LABEL, keyed_by, with_states
+from hinormer.datasets.forecasts.entities import EARLIER_LABEL, entity_columns, keyed_by, tables_about, with_states
 from hinormer.datasets.forecasts.files import Listed, read_examples
 from hinormer.datasets.forecasts.splits import split_by_time
 from hinormer.datasets.tables.columns import TEXT
@@ -31,6 +31,16 @@ def database_of(graph: Graph) -> Database:
             "--no-label and, if the dates are not found, --time COLUMN."
         )
     return graph.database
+
+
+def choices(graph: Graph) -> pd.DataFrame:
+    """What can be asked: each key column, the things that it names, and the dated tables about them."""
+    database = database_of(graph)
+    rows = [
+        (column, f"{len(database[entity]):,} {entity}", ", ".join(own.title for own in tables_about(database, entity)))
+        for column, entity in entity_columns(database).items()
+    ]
+    return pd.DataFrame(rows, columns=["key column", "names", "tables"])
 
 
 def _check_days(days: float | None) -> None:

@@ -111,13 +111,13 @@ def history_of(table: TimedTable) -> tuple[float, float]:
 class Activity:
     """When each entity had a row, in any table."""
 
-    def __init__(self, database: Database, entity: str, column: str) -> None:
-        own = np.arange(len(database[entity]))
+    def __init__(self, database: Database, entity: str, column: str, own_row: bool = True) -> None:
+        own = np.arange(len(database[entity]) * own_row)
         tables = (table.name for table in tables_about(database, entity) if table.name != EARLIER_LABEL)
         found = [pair for table in tables for pair in owners(database, table, entity, column)]
         rows, known = map(np.concatenate, zip((own, database[entity].known(own)), *found, strict=True))
         order = np.argsort(known, kind="stable")
-        self.rows, self.known, self.count = rows[order], known[order], len(own)
+        self.rows, self.known, self.count = rows[order], known[order], len(database[entity])
 
     def active(self, time: float, days: float) -> np.ndarray:
         """The entities that had one in so many days up to this time."""

@@ -295,6 +295,10 @@ class _Draft:
         else:  # beside a rating or a count, things are words or are named as things
             ends = [name for name in things if self.profile.kind(name) != "whole" or roles.names_things(table, name)]
             ends = [] if {*self.id} - {*ends} else ends
+        # Beside a key and a date, a column of whole numbers is an amount.
+        amounts = [name for name in ends if own[name].role == "number"]
+        if self.named("date") and len(amounts) == 1 and any(table.header(name).is_key or own[name].to for name in ends):
+            return
         if any(self.profile.items(name).str.count(" ").mean() > _MOST_SPACES for name in ends):
             return
         others = [name for name in rest if name not in ends and own[name].role != "ignore"]

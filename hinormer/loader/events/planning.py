@@ -31,7 +31,7 @@ class EventOptions:
 
     context_size: int = 48
     summary_tokens: int = 48
-    second_hop: int = 2
+    second_hop: int = 4
     memory_budget: float = 2.0
 
 
@@ -67,8 +67,22 @@ class Candidates:
                 self._add_own(Summary("calendar", cycle=cycle))
         for source in first_hop(database, entity):
             history = self.add(source)
-            if history and history.changes.mean() < 0.5:
-                self.add(replace(source, bundled=True))
+            if history and len(history.changes) and history.changes.mean() < 0.5:
+                self._add_bundles(source, history)
+
+    def _add_bundles(self, source: Source, lines: History) -> None:
+        """Where most rows share their moment with others, the moments are a source too."""
+        table, number = self.database[source.table], len(self.sources) - 1
+        agreement = {key: ((np.diff(key.values[lines.rows]) != 0) == lines.changes).mean() for key in table.keys}
+        named = [key for key in agreement if agreement[key] > 1 - lines.changes.mean() / 4]
+        noun, shared = (named[0].to, named[0].name) if named else (f"group of {self.sources[number].noun}s", "")
+        if named and table.name == "row":
+            self.sources[number] = replace(self.sources[number], noun=f"{noun} line")
+        self.add(replace(source, bundled=True, noun=noun, shared_key=shared))
+        # Each fact is told once: by the bundles, or by their own table if they have one.
+        told_by_table = [Summary(kind, number + 1) for kind in ("recency", "count") if len(source.path) > 1]  # type: ignore[arg-type]
+        for summary in (Summary("recency", number), *told_by_table):
+            self.blocks.pop(summary, None)
 
     def _add_own(self, summary: Summary) -> None:
         self._keep(summary, own_summary(self.database, self.entity, summary, self.moments))
@@ -91,6 +105,9 @@ class Candidates:
         )
         base = self.horizon if self.horizon and not source.via else _pace(history)
         source = replace(source, columns=tuple(filter(None, fitted)), windows=tuple(base * n for n in _WINDOWS))
+        table = database[source.table]
+        noun = f"{table.title} row" if table.name == "row" else table.name.replace("_", " ")
+        source = replace(source, noun=source.noun or noun)
         history.source, encoded = source, dict[Column | None, np.ndarray]()
         windows = Windows(history)
         for summary in summaries_of(len(self.sources), source):
@@ -176,7 +193,7 @@ def fit_plan(
     found = Candidates(database, entity, moments[sample], horizon_of(moments, days), left_out)
     labels = within_periods(labels[sample].astype(np.float64), found.moments.times)
     import os
-    P = os.environ.get("P", "3,3.5,3.5").split(",")
+    P = os.environ.get("P", "3,3.5,4.5").split(",")
     strengths = found.strengths(found.blocks, labels)
     ranked = sorted(strengths, key=lambda own: -strengths[own])
 
@@ -217,9 +234,8 @@ def _plan(found: Candidates, kept: list[Summary], weights: dict[int, float], con
     """The sources share the context's places by their `weights`, and keep the columns that are summarised."""
     numbers, sources = {old: new for new, old in enumerate(sorted(weights))} | {-1: -1}, []
     for old in sorted(weights):
-        used = {own.column for own in kept if own.source == old}
         size = min(40, round(context_size * weights[old] / max(sum(weights.values()), 2)))
-        columns = tuple(column for column in found.sources[old].columns if column in used)
+        columns = tuple(dict.fromkeys(own.column for own in kept if own.source == old and own.column))
         sources.append(replace(found.sources[old], columns=columns, size=size))
     chosen = sorted((own for own in found.blocks if own in kept), key=lambda own: own.source)
     scales = (tuple(scale) for own in chosen for scale in _scales(found.blocks[own]).tolist())

@@ -24,7 +24,12 @@ class Source:
     """Where that key is not the entity's own, it is that of its latest row in this table and along this path."""
     bundled: bool = False
     """Whether the rows of one moment count as one, as an order's lines do, with their number and their sums."""
+    noun: str = ""
+    """What one of its rows, or bundles, is called."""
+    shared_key: str = ""
+    """A key that names each bundle, as an invoice's number does."""
     columns: tuple[Column, ...] = ()
+    """The most telling first."""
     windows: tuple[float, ...] = ()
     """The lengths of time over which rows are counted and summed, in seconds."""
     size: int = 0
@@ -33,13 +38,6 @@ class Source:
     @property
     def width(self) -> int:
         return sum(column.width for column in self.columns)
-
-    def name(self, database: Database, entity: str) -> str:
-        title = database[self.table].title + ", by moment" * self.bundled
-        anchor = database.end_of(self.table, self.path).name
-        ways = database.paths_between(self.table, anchor)
-        role = f" as {self.path[-1]}" * (len(ways) > 1)
-        return f"{title} of its {self.via if len(ways) > 1 or anchor == entity else anchor}{role}" if self.via else title + role  # fmt: skip
 
 
 def first_hop(database: Database, entity: str) -> Iterator[Source]:

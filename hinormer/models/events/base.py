@@ -1,6 +1,6 @@
 """What the models that read a forecast's contexts share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -51,7 +51,7 @@ class Forecaster(BaseModel):
     def batches(self, nodes: np.ndarray) -> Iterator[ExampleBatch]:
         return self.batches_of(self.loader.contexts(nodes))
 
-    def batches_of(self, parts: Iterator[tuple[Contexts, np.ndarray]]) -> Iterator[ExampleBatch]:
+    def batches_of(self, parts: Iterable[tuple[Contexts, np.ndarray]]) -> Iterator[ExampleBatch]:
         for contexts, places in parts:
             for first in range(0, len(places), self.batch_size):
                 yield ExampleBatch(places[first : first + self.batch_size], contexts)

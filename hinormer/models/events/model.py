@@ -1,6 +1,7 @@
 """`hinormer.nn.EventHINormer` and its loader, joined as the pipeline asks of a model."""
 
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,6 +26,10 @@ class EventModel(Forecaster):
         self.schema = EventSchema.of(self.loader.plan)
         networks = (EventHINormer(self.schema, self.out_channels, **config) for _ in range(settings.members))
         self.members = nn.ModuleList(networks)
+
+    @property
+    def networks(self) -> list[Any]:
+        return list(self.members)
 
     def tensors(self, batch: ExampleBatch) -> EventBatch:
         return event_batch(batch.contexts, batch.nodes).to(self.device)

@@ -21,7 +21,7 @@ class AggregateSettings(Settings):
         (8, 16, 32, 48, 64, 96, 128), tuned=True, ge=1, le=1024,
     )  # fmt: skip
     second_hop: int = setting(
-        2, "Context", "The most relations two hops away, such as the rows of the entity's team. 0 looks no further.",
+        4, "Context", "The most relations two hops away, such as the rows of the entity's team. 0 looks no further.",
         (0, 1, 2, 3, 4, 6), ge=0, le=12,
     )  # fmt: skip
     memory_budget: float = setting(
