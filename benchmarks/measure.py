@@ -16,6 +16,7 @@ class Measured:
     output: Any
     seconds: float
     peak_gb: float
+    cpu_seconds: float
 
 
 def measure(*arguments):
@@ -28,7 +29,7 @@ def measure(*arguments):
     if status:
         sys.exit(f"Failed: {' '.join(process.args)}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return Measured(json.loads(output), time.perf_counter() - started, peak)
+    return Measured(json.loads(output), time.perf_counter() - started, peak, usage.ru_utime + usage.ru_stime)
 
 
 def row(*cells):

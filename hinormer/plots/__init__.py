@@ -6,6 +6,7 @@ from hinormer.plots.comparisons import CURVES, accuracy_against_time, overlaid_c
 from hinormer.plots.context_tree import context_graph
 from hinormer.plots.data import classes, degrees, schema
 from hinormer.plots.effects import channels, faithfulness, interval, probabilities, ranking
+from hinormer.plots.forecasts import backtest, bias_against_age, calibration, examples_over_time, timeline
 from hinormer.plots.learning import confusion, f1_curves, loss_curves, predicted_against_true
 from hinormer.plots.scatter import colourings, embedding
 from hinormer.plots.style import (

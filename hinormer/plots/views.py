@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 
 from hinormer.plots.data import classes
 from hinormer.plots.effects import interval, probabilities
+from hinormer.plots.forecasts import backtest, calibration
 from hinormer.plots.learning import confusion, predicted_against_true
 from hinormer.tasks.scores import View
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def draw(view: View) -> go.Figure:
-    figures = {each.__name__: each for each in (classes, confusion, predicted_against_true)}
+    figures = {each.__name__: each for each in (backtest, calibration, classes, confusion, predicted_against_true)}
     return figures[str(view.figure)](view.table)
 
 
