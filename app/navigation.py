@@ -11,6 +11,7 @@ PAGES = {
     "data": "hub",
     "metapaths": "route",
     "import": "upload_file",
+    "forecast": "online_prediction",
     "train": "play_circle",
     "runs": "table_rows",
     "attention": "visibility",

@@ -26,7 +26,7 @@ class Basics:
 
     @property
     def settings(self) -> type[Settings]:
-        return find_method(self.model).settings
+        return find_method(self.model, self.task.reads).settings
 
     @property
     def dataset(self) -> str:
@@ -44,11 +44,11 @@ class Basics:
 def choose(describe: bool) -> Basics:
     choice = datasets.choose(describe)
     task, asked = _choose_task(choice)
-    names = [entry.name for entry in METHODS if task.suits(entry.settings)]
+    names = [entry.name for entry in METHODS if task.suits(entry.reading(task.reads).settings)]
     model = st.selectbox("Model", names, key="model", persist_state="session")
     if describe and model != names[0]:
         st.caption(find_method(model).summary)
-    presets = find_method(model).settings.presets(choice.name if choice else "")
+    presets = find_method(model, task.reads).settings.presets(choice.name if choice else "")
     preset = choose_preset(list(presets))
     if describe:
         st.caption(presets[preset].summary)

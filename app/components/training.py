@@ -86,6 +86,8 @@ def panel(run: Run) -> None:
 
 def next_step(run: Run) -> tuple[str, str]:
     """The page that says most about a run, and a label for it."""
+    if run.is_forecast:
+        return "forecast", "See its list and its reasons"
     if run.task.level == "edge":
         return "links", "See its recommendations"
     probed = not run.metrics.keys().isdisjoint(("linear_probe", "clustering"))

@@ -33,7 +33,7 @@ def form() -> None:
         return
 
     def own() -> Plan:
-        overrides = fixed | grids.start_of(chosen.model, chosen.preset, vary, fixed)
+        overrides = fixed | grids.start_of(chosen.settings, chosen.preset, vary, fixed)
         return grids.plan_sweep(chosen.spec(overrides, 0, device), vary, repeat)
 
     def figure_4() -> Plan:
@@ -42,7 +42,7 @@ def form() -> None:
 
     offer = partial(experiment_panels.offer, key="sweep", make=Sweep.of, ready=not chosen.choice.needs_download)
     offer("Start", plan=own)
-    if find_method(chosen.model).reads_contexts:
+    if find_method(chosen.model, chosen.task.reads).reads_contexts:
         offer("The paper's Figure 4", plan=figure_4, main=False)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from hinormer.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from hinormer.data.database import Database
     from hinormer.data.graph import EdgeType, Graph, NodeType, Target
     from hinormer.data.links import link_choices
     from hinormer.data.lookup import find_among, find_target, search

@@ -8,6 +8,8 @@ import numpy as np
 
 DAY = 86_400
 MEASURES = ("any", "none", "count", "sum", "mean")
+DATED = "It has dates to forecast from."
+"""Ends the description of such a data set, so that listing them opens none."""
 
 
 def moment(seconds: float) -> str:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from hinormer import workspace
+from hinormer.data.examples import DATED
 from hinormer.data.graph import Graph
 from hinormer.data.storage import graph_hash, open_graph, save_graph
 from hinormer.datasets import demo
@@ -19,8 +20,8 @@ from hinormer.workspace import files
 from hinormer.workspace.imports import find_import, list_imports
 
 # People call their own tables so, and an import of such a name takes the built-in one's place.
-_FREE_NAMES = ("f1", "shop")
-NAMES = ("demo", *(name for name in BENCHMARKS if name not in _FREE_NAMES))
+_DATABASES = ("shop", "f1")
+NAMES = ("demo", *(name for name in BENCHMARKS if name not in _DATABASES))
 
 # Raise this when a benchmark's files would be read into a different graph. Older runs keep the graph they had.
 _BUILD = 1
@@ -32,15 +33,17 @@ class Listing:
     description: str
     ready: bool
     """Whether it opens without a download."""
+    dated: bool = False
+    """Whether it is a database that forecasts can be made from."""
 
 
 def list_datasets() -> list[Listing]:
     benchmarks = [
-        Listing(name, entry.description, not entry.files or _pointer(name).exists())
+        Listing(name, entry.description, not entry.files or _pointer(name).exists(), name in _DATABASES)
         for name, entry in BENCHMARKS.items()
-        if not (name in _FREE_NAMES and find_import(name))
+        if not (name in _DATABASES and find_import(name))
     ]
-    imported = [Listing(record.name, record.description, True) for record in list_imports()]
+    imported = [Listing(record.name, record.description, True, record.description.endswith(DATED)) for record in list_imports()]
     return [Listing("demo", demo.DESCRIPTION, True), *benchmarks, *imported]
 
 
@@ -131,7 +134,7 @@ def name_for_file(file_name: str) -> str:
 
 def is_named(source: str) -> bool:
     """Whether it is a built-in or imported data set's name, and not a path."""
-    return source.strip().lower() in (*NAMES, *_FREE_NAMES) or find_import(source) is not None
+    return source.strip().lower() in (*NAMES, *_DATABASES) or find_import(source) is not None
 
 
 def name_of(source: str) -> str:

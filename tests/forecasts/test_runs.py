@@ -5,6 +5,10 @@ import pandas as pd
 import pytest
 
 import hinormer as hn
+from hinormer.data.split import Labelled
+from hinormer.data.storage import graph_path, read_graph
+from hinormer.loader.events.loader import EventLoader
+from hinormer.loader.events.planning import EventOptions
 from hinormer.errors import DataError, RunError, SettingsError
 from hinormer.models.trees.boosting import boost
 from hinormer.models.trees.settings import TreeSettings
@@ -18,6 +22,9 @@ def test_it_learns_who_leaves_and_stands_beside_its_rivals(leaving_run, leaving,
     metrics = leaving_run.metrics
     assert metrics["last_time"]["auroc"] + 0.03 < metrics["test"]["auroc"] < 0.93  # more would be a leak
     assert metrics["trees"]["auroc"] == hn.train(leaving, "trees", progress=False).metrics["test"]["auroc"]
+    stored = read_graph(graph_path(leaving_run.spec.data_hash))
+    reopened = EventLoader(stored, Labelled.of(stored.target, stored.target.train), EventOptions(), {}).plan
+    assert not {"status", "lifetime_total"} & {own.column.name for own in reopened.summaries if own.column}
     assert "Boosted trees on automatic aggregates have a test AUROC" in leaving_run.task.verdict(metrics)
     assert list(spend_run.metrics["test"]) == ["mae", "rmse", "r2"]
     assert spend_run.metrics["test"]["mae"] < min(spend_run.metrics[key]["mae"] for key in ("median_floor", "last_time"))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from hinormer.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from hinormer.datasets.forecasts.build import choices, over_time
+    from hinormer.datasets.forecasts.build import choices, database_of, over_time
     from hinormer.datasets.forecasts.entities import entity_columns, tables_about
-    from hinormer.datasets.forecasts.questions import OPERATORS, in_words
+    from hinormer.datasets.forecasts.questions import OPERATORS
 else:
     __getattr__, __dir__ = lazy_names(__name__)

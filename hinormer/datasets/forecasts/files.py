@@ -10,7 +10,7 @@ from hinormer.datasets.tables import ids, values
 from hinormer.datasets.tables.columns import TEXT
 from hinormer.datasets.tables.sources.reading import Source, read_any
 from hinormer.datasets.tables.splitting import SIDES
-from hinormer.datasets.tables.table import Notices, Table, counted
+from hinormer.datasets.tables.table import Notices, Table, Tables, counted
 from hinormer.errors import DataError, unknown
 
 _YES = ("1", "true", "yes", "y", "t")
@@ -30,9 +30,9 @@ class Listed:
 
 
 def read_examples(
-    source: Source, entities: TimedTable, column: str, label_type: str | None, dates: str | None, notices: Notices
+    source: Source | Tables, entities: TimedTable, column: str, label_type: str | None, dates: str | None, notices: Notices
 ) -> Listed:
-    tables = read_any(source)
+    tables = source if isinstance(source, Tables) else read_any(source)
     if len(tables) > 1:
         raise DataError(f"The examples must be one table, and those are {len(tables)}.")
     table = tables[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hinormer.data.database import Database
+from hinormer.data.examples import DATED
 from hinormer.data.graph import Graph, NodeType, Target
 from hinormer.datasets.tables import as_of, database, edges, features, ids, leaks, parts, review
 from hinormer.datasets.tables.columns import filled
@@ -128,7 +129,7 @@ def _unlabelled(name: str, tables: Iterable[Table], joined: Joined, dated: Datab
     node_types, _ = _node_types(joined, max(edge_types, key=len).source if edge_types else "", notices)
     if dated:
         node_types = [replace(nodes, times=database.node_times(dated, nodes)) for nodes in node_types]
-    description = f"Imported from {', '.join(table.name for table in tables)}, without labels."
+    description = f"Imported from {', '.join(table.name for table in tables)}, without labels." + f" {DATED}" * bool(dated)
     return Graph(name, node_types, edge_types, Target.unlabelled(node_types[0]), description, database=dated)
 
 

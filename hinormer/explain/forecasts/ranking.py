@@ -85,6 +85,12 @@ class Ranking:
         table[[f"reason {n + 1}" for n in range(REASONS)]] = self._reasons(nodes)
         return table.reset_index(drop=True)
 
+    def names(self) -> dict[str, str]:
+        """Each entity's name by its id, in the order of the list."""
+        graph = self.results.graph
+        called = (graph.target_nodes.name_of(node).rpartition(" on ")[0] for node in self.order.tolist())
+        return dict(zip(graph.own_ids(self.order.tolist()), called, strict=True))
+
     def _reasons(self, nodes: np.ndarray) -> np.ndarray:
         results, said, first = self.results, np.full((len(self), REASONS), "", object), 0
         for contexts, places in results.parts:

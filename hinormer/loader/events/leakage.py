@@ -75,7 +75,9 @@ def _suspects(found: Candidates, has_past: bool) -> Iterator[tuple[Summary, floa
         if summary.kind == "attribute":
             named = _OFTEN_OVERWRITTEN.search(column.name)
             yield summary, _SUSPECT if named else _PLAIN if has_past else _BLATANT
-        elif _STATE.search(column.name) and (table.times is not None or table.lasting):
+        elif table.lasting and _OFTEN_OVERWRITTEN.search(column.name):  # such as a product's, or a subscription's
+            yield summary, _PLAIN
+        elif table.times is not None and _STATE.search(column.name):
             yield summary, _BLATANT
 
 

@@ -58,7 +58,7 @@ class Candidates:
             entities = np.unique(entities, return_inverse=True)[1]
         self._by_entity = sp.csr_array((np.ones(len(moments), np.float32), (entities, np.arange(len(moments)))))
         self._first_hop: dict[object, History] = {}
-        for column in columns_of(database, entity, (), ("number", "category", "key", "date"), left_out):
+        for column in columns_of(database, entity, (), ("number", "category", "key", "date"), self.left_out):
             values = column.read(database, entity, moments.rows, moments.seen_until)
             if fitted := column.fitted(database, values, _ATTRIBUTE_LEVELS):
                 self._add_own(Summary("attribute", column=fitted))
@@ -213,6 +213,7 @@ def fit_plan(
 
     # A second hop must tell something that the first does not.
     tried = second_hop(database, entity, [found.sources[n] for n in sorted(weights, key=lambda n: -weights[n])])
+    tried = [own for own in tried if (own.after[0] if own.after else entity, own.via) not in found.left_out]
     first_count = len(found.sources)
     for source in tried[: _MOST_TRIED * bool(options.second_hop)]:
         found.add(source)

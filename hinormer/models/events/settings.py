@@ -69,7 +69,7 @@ class EventSettings(AggregateSettings):
         (50, 100, 200, 400, 1000, 4000), ge=1, le=10_000_000,
     )  # fmt: skip
 
-    defaults = {"epochs": 8, "lr": 4e-3, "weight_decay": 0.1, "patience": 8, "weight_averaging": 2.0}
+    defaults = {"epochs": 6, "lr": 1e-2, "weight_decay": 0.5, "patience": 8, "weight_averaging": 2.0}
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
