@@ -14,11 +14,12 @@ from hinormer.nn.config import Config
 from hinormer.nn.hinormer import HeteroLayer
 from hinormer.nn.hook_points import HookPoint
 from hinormer.nn.init import uniform
-from hinormer.nn.ops import dropout_mask
+from hinormer.nn.ops import dropout, dropout_mask
 
 # The bias is linear in the log of the age between these. 3.4 is the source's shortest window, and 5.9 its longest.
 AGE_KNOTS = (0.0, 2.0, 3.4, 4.5, 5.9)
 _RELATION_WIDTH = 4
+_OVERVIEW_GAIN, _OVERVIEW_DROPOUT = 0.3, 0.3
 
 
 class SummaryEncoder(nn.Module):
@@ -78,8 +79,7 @@ class EventHINormer(nn.Module):
         pairs = zip(schema.event_widths, schema.event_counts, strict=True)
         self.events = nn.ModuleList(EventEncoder(columns, count, self.config) for columns, count in pairs)
         self.target = nn.Parameter(uniform(1, 1, width, fan_in=width))
-        self.query = nn.Linear(sum(schema.summary_widths), width)
-        self.gate = nn.Linear(width, len(schema.summary_widths) * self.config.heads)
+        self.overview = nn.Linear(sum(schema.summary_widths), width, bias=False)
         # A token's type is the target, a summary of some source, or a row of one.
         types = [0, *(2 + source for source in schema.summary_sources)]
         types += [2 + sources + source for source, count in enumerate(schema.event_counts) for _ in range(count)]
@@ -87,20 +87,18 @@ class EventHINormer(nn.Module):
         self.relation = nn.Embedding(2 + 2 * sources, _RELATION_WIDTH)
         self.layers = nn.ModuleList(HeteroLayer(self.config, _RELATION_WIDTH) for _ in range(self.config.layers))
         self.predict = nn.Linear(width, out_channels)
-        self.hook_tokens, self.hook_embedding = HookPoint(), HookPoint()
+        self.hook_overview, self.hook_tokens, self.hook_embedding = HookPoint(), HookPoint(), HookPoint()
 
     def forward(self, batch: EventBatch) -> Tensor:
         """[B, out_channels]."""
-        import os
-
         count, heads = len(batch.features), self.config.heads
         x = self.summaries.standardised(batch.features)
         summaries, untold = self.summaries(x)
         ages = [age.nan_to_num() for age in batch.ages]
         events = [encode(*own) for encode, *own in zip(self.events, batch.events, ages, strict=True)]
-        target = self.target.expand(count, 1, -1)
-        if os.environ.get("Q"):
-            target = target + self.query(F.dropout(x.nan_to_num(), 0.3, self.training)).relu()[:, None] * float(os.environ["Q"])
+        # The target's own token sees all summaries at once, so attention can ask different things of different pasts.
+        overview = dropout(self.hook_overview(x.nan_to_num()), _OVERVIEW_DROPOUT, self.training)
+        target = self.target + _OVERVIEW_GAIN * self.overview(overview).relu()[:, None]
         h = self.hook_tokens(torch.cat([target, summaries, *events], 1))
 
         absent = torch.cat([untold, *(age.isnan() for age in batch.ages)], 1)
@@ -109,10 +107,6 @@ class EventHINormer(nn.Module):
         fading = [encode.age_bias(age) for encode, age in zip(self.events, ages, strict=True)]
         bias = torch.cat([h.new_zeros(count, 1 + summaries.shape[1], heads), *fading], 1)
         r = self.relation(self.types)[None]
-        if os.environ.get("G"):
-            bias = bias + F.pad(self.gate(F.dropout(self.query(x.nan_to_num()).relu(), 0.2, self.training)).view(count, -1, heads), (0, 0, 1, bias.shape[1] - 1 - summaries.shape[1]))
-        if S := os.environ.get("S"):
-            h = h * float(S)
         for layer in self.layers:
             h = layer(h, r, F.pad(absent, (1, 0)), only_target=layer is self.layers[-1], bias=bias)
         return self.predict(self.hook_embedding(h[:, 0]))

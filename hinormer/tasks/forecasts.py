@@ -1,6 +1,7 @@
 """Forecasts: the tasks of `classification` and `regression`, on examples in time, and with a back-test."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,13 +14,15 @@ from hinormer.tasks.base import Metrics
 from hinormer.tasks.classification import AUROC, Classification
 from hinormer.tasks.evaluation import backtest
 from hinormer.tasks.evaluation.metrics import roc_auc_score
-from hinormer.tasks.nodes import NodeTask
-from hinormer.tasks.regression import Regression
+from hinormer.tasks.nodes import Loss, NodeTask
+from hinormer.tasks.regression import HuberInUnits, Regression
 from hinormer.tasks.scores import Highlight, Score, View
 from hinormer.workspace.files import Arrays
 from hinormer.workspace.records import Spec
 
 if TYPE_CHECKING:
+    import torch
+
     from hinormer.models.base import BaseModel
     from hinormer.tasks.evaluation.difference import Difference
 
@@ -171,8 +174,6 @@ class YesNoForecast(ClassForecast):
         return outputs("logits")["logits"][np.sort(self.split.test)]
 
     def paired_test(self, first: dict[int, Any], second: dict[int, Any], score: Score) -> "Difference":
-        from dataclasses import replace
-
         from hinormer.tasks.evaluation.significance import paired_by
 
         read = self.ranking if score is AUROC else self.decide
@@ -210,6 +211,11 @@ class NumberForecast(Forecast, Regression):
     @classmethod
     def applies(cls, target: Target, settings: Mapping[str, Any]) -> bool:
         return bool(target.examples) and target.numeric
+
+    def loss(self, settings: Settings, device: "torch.device") -> Loss:
+        if not self.scale.knee:
+            return super().loss(settings, device)
+        return HuberInUnits(self.train, self.scale, self.labelled(self.train).labels)
 
     def expected(self, logits: np.ndarray) -> np.ndarray:
         return self.decide(logits[:, 0])

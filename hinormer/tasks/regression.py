@@ -32,6 +32,8 @@ _RANGES = 5
 _MOST_POINTS = 2000
 # In standard deviations: errors up to this are squared, and larger ones count as they are.
 _HUBER = 0.2
+# At 1, errors would count exactly as in the label's units, and a few examples would make every step.
+_IN_UNITS = 0.75
 
 
 class Scale(NamedTuple):
@@ -72,6 +74,24 @@ class Huber:
     def each(self, logits: "Tensor", labels: "Tensor", training: bool) -> "Tensor":
         error = (logits.float() - labels).abs()[..., 0]
         return (error - _HUBER / 2).where(error > _HUBER, error.square() / (2 * _HUBER))
+
+
+class HuberInUnits(Huber):
+    """On a long tail's asinh scale, a large customer's error would count as little as a small one's, unlike in MAE.
+
+    So each error is weighted by the size of its prediction, which does not depend on the label and moves no median.
+    """
+
+    def __init__(self, nodes: np.ndarray, scale: Scale, labels: np.ndarray) -> None:
+        super().__init__(nodes)
+        bent = labels.astype(np.float64) * scale.spread + scale.mean
+        self.scale, self.furthest, self.usual = scale, abs(bent).max(), (np.cosh(bent) ** _IN_UNITS).mean()
+
+    def each(self, logits: "Tensor", labels: "Tensor", training: bool) -> "Tensor":
+        # Validation weighs by the middle of label and prediction, or predicting less would lower the loss.
+        outputs = (logits.detach().float() if training else (logits + labels) / 2)[..., 0]
+        bent = (outputs * self.scale.spread + self.scale.mean).clamp(-self.furthest, self.furthest)
+        return super().each(logits, labels, training) * bent.cosh() ** _IN_UNITS / self.usual
 
 
 def _ranges(reference: np.ndarray, values: np.ndarray) -> tuple[list[str], np.ndarray]:

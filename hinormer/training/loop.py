@@ -169,10 +169,6 @@ class SampledTrainer(Loop):
 
     def gradients(self, rng: np.random.Generator) -> Iterator[Tensor]:
         drawn = rng.permutation(len(self.places))[: self.step_count * self.batch_size]
-        import os
-        if R := float(os.environ.get("R", 0)):
-            t = self.contexts.moments.times[self.places]; w = np.exp(R * (t - t.max()) / np.ptp(t))
-            drawn = rng.choice(len(t), len(drawn), p=w / w.sum())
         return map(self.backward, np.array_split(drawn, self.step_count))
 
     def backward(self, rows: np.ndarray) -> Tensor:

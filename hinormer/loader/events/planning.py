@@ -19,8 +19,8 @@ _EVENT_LEVELS, _ATTRIBUTE_LEVELS = 8, 16
 _MOST_TRIED = 12
 _LADDER = (600, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 90 * DAY, 365 * DAY)
 _WINDOWS = (1, 3, 12)
-# A correlation with the label of fewer standard errors than this is chance.
-_BEYOND_CHANCE = 3.5
+# A correlation with the label of fewer standard errors than this is chance. The second hop has more tries.
+_BEYOND_CHANCE, _BEYOND_MORE_CHANCE = 3.5, 4.5
 _FEWEST_ENTITIES = 30
 _ROUNDS = 8
 
@@ -29,7 +29,7 @@ _ROUNDS = 8
 class EventOptions:
     """The defaults are the preset `default`, and `hinormer models hinormer --forecast` says what each does."""
 
-    context_size: int = 48
+    context_size: int = 32
     summary_tokens: int = 48
     second_hop: int = 4
     memory_budget: float = 2.0
@@ -192,8 +192,6 @@ def fit_plan(
     sample = spaced(len(moments), MOST_EXAMPLES)
     found = Candidates(database, entity, moments[sample], horizon_of(moments, days), left_out)
     labels = within_periods(labels[sample].astype(np.float64), found.moments.times)
-    import os
-    P = os.environ.get("P", "3,3.5,4.5").split(",")
     strengths = found.strengths(found.blocks, labels)
     ranked = sorted(strengths, key=lambda own: -strengths[own])
 
@@ -201,10 +199,12 @@ def fit_plan(
     kept = [own for own in ranked if own.column is None or (own.kind == "attribute" and not own.column.levels)]
     kept = kept[: options.summary_tokens // 2]
     strong = [own for own in ranked if own not in kept and strengths[own] > _BEYOND_CHANCE]
-    kept += strong[: max(1, int(options.summary_tokens / float(P[0])))]
+    kept += strong[: max(1, options.summary_tokens // 3)]
+    # Then come those that tell what these leave unexplained.
     for _ in range(_ROUNDS):
         gains = found.strengths([own for own in ranked if own not in kept], found.unexplained(kept, labels))
-        if not (best := _beyond_chance(gains, float(P[1]))[: min(1 + options.summary_tokens // 16, options.summary_tokens - len(kept))]):
+        room = min(1 + options.summary_tokens // 16, options.summary_tokens - len(kept))
+        if not (best := _beyond_chance(gains, _BEYOND_CHANCE)[:room]):
             break
         kept += best
     weights = dict.fromkeys({own.source for own in kept} - {-1}, 1.0)
@@ -219,14 +219,14 @@ def fit_plan(
         found.add(source)
     further = [own for own in found.blocks if own.source >= first_count]
     for _ in range(options.second_hop):
-        if not (best := _beyond_chance(found.strengths(further, found.unexplained(kept, labels)), float(P[2]))):
+        if not (best := _beyond_chance(found.strengths(further, found.unexplained(kept, labels)), _BEYOND_MORE_CHANCE)):
             break
         kept += [own for own in best if own.source == best[0].source][: max(2, options.summary_tokens // 8)]
         further, weights[best[0].source] = [own for own in further if own.source != best[0].source], 1.0
     return _plan(found, kept, weights, options.context_size)
 
 
-def _beyond_chance(strengths: dict[Summary, float], least: float = _BEYOND_CHANCE) -> list[Summary]:
+def _beyond_chance(strengths: dict[Summary, float], least: float) -> list[Summary]:
     """The strongest first."""
     return sorted((own for own in strengths if strengths[own] > least), key=lambda own: -strengths[own])
 

@@ -24,7 +24,8 @@ class EventModel(Forecaster):
         super().__init__(graph, train, settings, seed, artifacts)
         config = {own.name: getattr(settings, own.name) for own in fields(Config) if settings.takes(own.name)}
         self.schema = EventSchema.of(self.loader.plan)
-        networks = (EventHINormer(self.schema, self.out_channels, **config) for _ in range(settings.members))
+        count = settings.members_for(len(train.nodes))
+        networks = (EventHINormer(self.schema, self.out_channels, **config) for _ in range(count))
         self.members = nn.ModuleList(networks)
 
     @property
@@ -56,13 +57,19 @@ class EventModel(Forecaster):
         return Shares(logits, summaries, events, attention[:, 1:])
 
     def _shares(self, member: nn.Module, inputs: EventBatch, directions: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-        """Gradient times token, with attention and norms held: exact, since the network is then linear in its tokens."""
+        """Gradient times token, with attention and norms held: exact, since the network is then linear in its tokens.
+
+        The target's token is linear in the summaries' features in turn, and hands its share on to them.
+        """
         with (
             torch.enable_grad(),
             linearised(member),
-            hooks(member, {"hook_tokens": lambda tokens: tokens.detach().requires_grad_()}),
+            hooks(member, {"hook_overview": lambda x: x.detach().requires_grad_()}),
             ActivationCache.of(member) as cache,
         ):
             logits = member(inputs)
-            (gradient,) = torch.autograd.grad((logits * logits.new_tensor(directions)).sum(), cache["hook_tokens"])
-        return logits, (gradient * cache["hook_tokens"]).sum(2), cache.layers("weight")[-1][:, :, 0].mean(1)
+            tokens, overview = cache["hook_tokens"], cache["hook_overview"]
+            slopes = torch.autograd.grad((logits * logits.new_tensor(directions)).sum(), [tokens, overview])
+        owners = torch.from_numpy(1 + self.loader.plan.owners).to(self.device)
+        shares = (slopes[0] * tokens).sum(2).index_add(1, owners, slopes[1] * overview)
+        return logits, shares, cache.layers("weight")[-1][:, :, 0].mean(1)

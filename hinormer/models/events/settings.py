@@ -3,14 +3,14 @@
 import math
 from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from hinormer.config import Preset, Settings, check_heads, setting
 
 if TYPE_CHECKING:
     from hinormer.data.graph import Graph
 
-_RATES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
+_RATES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 
 
 class AggregateSettings(Settings):
@@ -47,19 +47,19 @@ class EventSettings(AggregateSettings):
         1.0, "Transformer", "Divides the scores: lower makes attention sharper.", (0.2, 0.5, 1.0, 2.0), ge=1e-3, le=1000
     )
     dropout: float = setting(
-        0.1, "Transformer", "The share of values zeroed in training.", _RATES, tuned=True, ge=0, le=0.99
+        0.0, "Transformer", "The share of values zeroed in training.", _RATES, tuned=True, ge=0, le=0.99
     )
     feed_forward: bool = setting(False, "Transformer", "End each layer with a feed-forward block.")
-    members: int = setting(
-        1, "Transformer", "Networks that train side by side from other starts. Their outputs are averaged.",
-        (1, 2, 3, 5, 8), ge=1, le=64,
+    members: PositiveInt | Literal["auto"] = setting(
+        "auto", "Transformer", "Networks whose outputs are averaged. auto is 1, and up to 4 where examples are few.",
+        (1, 2, 3, 5, 8, "auto"),
     )  # fmt: skip
     context_size: int = setting(
-        48, "Context", "The latest rows that are tokens, shared among the relations.",
+        32, "Context", "The latest rows that are tokens, shared among the relations.",
         (0, 8, 16, 32, 48, 64, 96, 128), tuned=True, ge=0, le=1024,
     )  # fmt: skip
     channel_dropout: float = setting(
-        0.1, "Context", "The share of tokens hidden in training.", _RATES, tuned=True, ge=0, le=0.99
+        0.05, "Context", "The share of tokens hidden in training.", _RATES, tuned=True, ge=0, le=0.99
     )
     beta: float = setting(
         1.0, "Relations", "The weight of the bias by relation and age.", (0.0, 0.5, 1.0, 2.0, 4.0), ge=0, le=100
@@ -69,17 +69,20 @@ class EventSettings(AggregateSettings):
         (50, 100, 200, 400, 1000, 4000), ge=1, le=10_000_000,
     )  # fmt: skip
 
-    defaults = {"epochs": 6, "lr": 1e-2, "weight_decay": 0.5, "patience": 8, "weight_averaging": 2.0}
+    defaults = {"epochs": 8, "lr": 1e-2, "weight_decay": 0.1, "patience": 8, "weight_averaging": 2.0}
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         check_heads(self.heads, self.hidden_dim)
         return self
 
+    def members_for(self, examples: int) -> int:
+        return min(4, max(1, 24_000 // max(1, examples))) if self.members == "auto" else self.members
+
     def batch_of(self, examples: int) -> int:
         """auto grows with the examples, from 32 to 512."""
         if self.batch_size == "auto":
-            return min(examples, 2 ** min(9, max(5, round(math.log2(examples / 60)))))
+            return min(examples, 512 if examples > 200_000 else 2 ** min(8, max(5, round(math.log2(examples / 60)))))
         return min(examples, self.batch_size or examples)
 
     def steps_per_epoch(self, nodes: int) -> int:
@@ -88,11 +91,11 @@ class EventSettings(AggregateSettings):
     def epoch_cost(self, graph: "Graph") -> float:
         count = len(graph.target.train)
         tokens = self.batch_of(count) * (self.context_size + self.summary_tokens) * self.layers**3
-        return self.steps_per_epoch(count) * self.members * (3e-3 + 2e-8 * tokens * self.hidden_dim)
+        return self.steps_per_epoch(count) * self.members_for(count) * (3e-3 + 2e-8 * tokens * self.hidden_dim)
 
     @classmethod
     def presets(cls, dataset: str) -> dict[str, Preset]:
         return {
             "default": Preset("One layer of attention over an entity's latest rows and summaries of its past.", {}),
-            "best": Preset("The average of five such networks. It takes about five times as long.", {"members": 5}),
+            "best": Preset("The average of eight such networks, on longer contexts.", {"members": 8, "context_size": 48}),
         }
