@@ -19,7 +19,7 @@ from measure import Measured, measure
 
 import hinormer as hn
 
-_ROWS_PER_CUSTOMER = 54
+_ROWS_PER_CUSTOMER = 75
 
 
 def command(*words):
@@ -96,7 +96,7 @@ def scale(arguments):
     for rows in arguments.rows:
         folder = arguments.scratch / f"shop-{rows}"
         written = write(hn.shop_tables(rows // _ROWS_PER_CUSTOMER), folder)
-        question = "--entity", "customer_id", "--days", 30, "--measure", "none", "--every", 40
+        question = "--entity", "customer_id", "--days", 30, "--measure", "none", "--every", 37
         steps = {
             "import": command("import", folder, "--name", "large", "--no-label"),
             "forecast": command("forecast", "large", "--name", "leaving", *question),

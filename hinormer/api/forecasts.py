@@ -98,6 +98,8 @@ def ask(
         seems = f"{title}.{own.column} removes {own.gain:.0%} of the error that the past leaves"
         if (own.table, own.column) in kept:
             notices.add(f"{seems}. It is kept as you asked; if it is overwritten later, the scores are too good.")
+        elif not own.sure:
+            notices.add(f"{seems}, which is much. It is kept, but if it is ever overwritten, ignore it.")
         else:
             left_out.append((own.table, own.column))
             notices.add(f"{seems}, so it seems to be overwritten later, and is left out. If it never changes, keep it.")

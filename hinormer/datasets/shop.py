@@ -14,7 +14,7 @@ _GOODS = {"coffee": 9.0, "tea": 6.0, "cocoa": 7.0, "mugs": 14.0, "grinders": 48.
 
 
 def shop_tables(customers: int = 1500, seed: int = 0) -> dict[str, pd.DataFrame]:
-    """`customers`, `products`, `orders`, `order_lines` and `tickets`. There are about 55 rows for each customer."""
+    """`customers`, `products`, `orders`, `order_lines` and `tickets`. There are about 75 rows for each customer."""
     rng = np.random.default_rng(seed)
     joined = np.sort(rng.integers(-200, _DAYS - 60, customers).clip(0))
     plan = rng.choice(["basic", "plus"], customers, p=[0.7, 0.3])

@@ -16,14 +16,17 @@ from hinormer.loader.events.planning import Candidates, horizon_of, spaced
 from hinormer.loader.events.summaries import Summary
 
 _OFTEN_OVERWRITTEN = re.compile(
-    r"status|state|total|lifetime|ltv|clv|last|latest|recen|current|active|churn|cancel|closed|delet|left|balance|"
+    r"status|total|lifetime|ltv|clv|last|latest|recen|current|active|churn|cancel|closed|delet|left|balance|"
     r"tier|score|count(?!r|y)|num_|^n_|spen[dt]|revenue|tenure",
     re.IGNORECASE,
 )
 _STATE = re.compile(r"status|state|active|churn|cancel|closed|renew", re.IGNORECASE)
+_ENDED = re.compile(r"(in)?active|churn(ed)?|cancell?ed|closed|lapsed|lost|left|dormant|terminated", re.IGNORECASE)
 # The share of the past's error that a column must remove: where its name is a warning, where it is not, and where it
 # is an event's, or the entity has no past to speak of.
-_SUSPECT, _PLAIN, _BLATANT = 0.02, 0.15, 0.4
+_SUSPECT, _PLAIN, _BLATANT = 0.01, 0.15, 0.4
+# From this part of that on, a column is kept with a warning.
+_DOUBTFUL = 0.25
 _MOST_EXAMPLES, _FEWEST_EXAMPLES = 12_000, 100
 _MOST_PAST = 16
 
@@ -34,6 +37,7 @@ class Giveaway:
     column: str
     gain: float
     """The share of the error that it removes."""
+    sure: bool
 
 
 def giveaways(graph: Graph) -> list[Giveaway]:
@@ -62,8 +66,9 @@ def giveaways(graph: Graph) -> list[Giveaway]:
         own = found.matrix([summary])
         # A lifetime total tells by how far it exceeds what the past accounts for.
         inputs = np.c_[expected, own, found.unexplained(history, own[:, :1], 1e-4)]
-        if summary.column and (gain := trial.gain(errors, inputs)) > least:
-            giving.append(Giveaway(summary.column.table, summary.column.name, gain))
+        gain = trial.gain(errors, inputs, 1 if least == _SUSPECT else 2.5)
+        if summary.column and gain > least * (_DOUBTFUL if least == _PLAIN else 1):
+            giving.append(Giveaway(summary.column.table, summary.column.name, gain, gain > least))
     return list({(own.table, own.column): own for own in giving}.values())
 
 
@@ -73,7 +78,7 @@ def _suspects(found: Candidates, has_past: bool) -> Iterator[tuple[Summary, floa
             continue
         table = found.database[column.table]
         if summary.kind == "attribute":
-            named = _OFTEN_OVERWRITTEN.search(column.name)
+            named = _OFTEN_OVERWRITTEN.search(column.name) or any(map(_ENDED.fullmatch, column.levels))
             yield summary, _SUSPECT if named else _PLAIN if has_past else _BLATANT
         elif table.lasting and _OFTEN_OVERWRITTEN.search(column.name):  # such as a product's, or a subscription's
             yield summary, _PLAIN
@@ -97,7 +102,7 @@ class _Trial:
             found[own] = trees.fit(inputs[~own], self.labels[~own]).predict(inputs[own])
         return found
 
-    def gain(self, errors: np.ndarray, inputs: np.ndarray) -> float:
+    def gain(self, errors: np.ndarray, inputs: np.ndarray, standard_errors: float) -> float:
         """The share of these `errors` that the inputs remove. 0 where that may be luck."""
         gains = np.bincount(self.entities, errors - np.square(self.predicted(inputs) - self.labels))
-        return float(gains.sum() / errors.sum()) if gains.sum() > 2.5 * gains.std() * len(gains) ** 0.5 else 0
+        return float(gains.sum() / errors.sum()) if gains.sum() > standard_errors * gains.std() * len(gains) ** 0.5 else 0
