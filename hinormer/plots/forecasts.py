@@ -59,7 +59,7 @@ def timeline(explanation: "ForecastExplanation") -> go.Figure:
     moment = table.groupby(["relation", "time"])["id"]
     lanes += (moment.cumcount() + 0.5) / moment.transform("size") * 0.7 - 0.35
     sizes, traces = 6 + 24 * np.sqrt(shares.abs() / max(shares.abs().max(), 1e-12)), []
-    sides = (f"for {subject}", shares > 0, CONTRAST), ("against", shares < 0, ACCENT), ("in the summaries only", shares == 0, GREY)
+    sides = (f"for {subject}", shares > 0, ACCENT), ("against", shares < 0, CONTRAST), ("in the summaries only", shares == 0, GREY)
     for name, own, colour in (side for side in sides if side[1].any()):
         hover = [f"{text(row.name, 140)}<br>{row.contribution:+.2g}" for row in table[own].itertuples()]
         traces.append(

@@ -46,9 +46,8 @@ class ForecastExplanation(BaseExplanation):
     @contextmanager
     def _hooked(self) -> Iterator[None]:
         changes, networks = self.changes, getattr(self.model, "members", ())
-        if not (asked := changes.beta is not None or changes.temperature is not None or changes.without_heads):
-            networks = ()
-        elif not networks:
+        asked = changes.beta is not None or changes.temperature is not None or changes.without_heads
+        if asked and not networks:
             raise SettingsError("Trees have no attention to change. Delete events, or change values.")
         with ExitStack() as stack:
             for network in networks if asked else ():
@@ -127,9 +126,13 @@ class ForecastExplanation(BaseExplanation):
         rest = self.margin - self.baseline - sum(row[5] for row in rows)
         return in_order([*rows, ("rest", "", "", "all of it together", None, rest, "not traced to one token")])
 
+    @property
+    def axis_title(self) -> str:
+        return self.task.margin_title(self.logits, self.focus)
+
     def sentences(self) -> list[str]:
         said, subject = [self.verdict()], self.task.subject(self.focus)
-        helping, hurting = notable(self.reasons)[1:]
+        helping, hurting = notable(self.reasons)
         if len(helping):
             said.append(f"What speaks most for {subject}: {'; '.join(helping['name'])}.")
         if len(hurting):
@@ -143,6 +146,11 @@ class ForecastExplanation(BaseExplanation):
         values = listed([f"{name} = {value_in_words(value)}" for name, value in self.changes.values.items()])
         said = " and ".join([f"without {gone}"] * bool(gone) + [f"with {values}"] * bool(values)) or "under this what-if"
         return said[0].upper() + said[1:]
+
+    def counterfactual_in_words(self, found: Self | None) -> str:
+        if found is None:
+            return f"No way was found to alter the prediction by deleting up to {_MOST_CHANGES} of its events."
+        return f"{found.changes_in_words()}, {self.task.change_in_words(self.logits, found.logits, self.focus)}"
 
     def counterfactual(self, most: int = _MOST_CHANGES) -> Self | None:
         """This example without a few of its own events, such that its prediction alters. None if none is found."""

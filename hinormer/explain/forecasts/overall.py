@@ -30,15 +30,14 @@ def importance(results: ForecastResults, by: str, most_nodes: int) -> pd.DataFra
     batch, logits = _sample(results, most_nodes)
     found, database, plan = results.contributions(batch, logits), batch.contexts.database, batch.contexts.plan
     relations = [words.relation_name(database, source) for source in plan.sources]
-    groups = {"metapath": [*relations, "its own"], "type": [*(source.table for source in plan.sources), plan.entity]}
-    if by == "column":
-        names = [*(words.topic(database, plan, own) for own in plan.summaries), *(f"latest {own}" for own in relations)]
-    else:
-        names = [*(groups[by][own.source] for own in plan.summaries), *groups[by][:-1]]
-    shares = pd.DataFrame(np.vstack([found.summaries.T, *(own.sum(1) for own in found.events)]), names)
-    sizes = shares.groupby(level=0).sum().abs().mean(axis=1).sort_values(ascending=False)
-    table = sizes[sizes > 0].rename_axis("name").reset_index(name="importance")
-    return table.assign(share=table["importance"] / table["importance"].sum())
+    relations, types = [*relations, "its own"], [*(source.table for source in plan.sources), plan.entity]
+    owners = [*(own.source for own in plan.summaries), *range(len(plan.sources))]
+    topics = [*(words.topic(database, plan, own) for own in plan.summaries), *(f"latest {own}" for own in relations[:-1])]
+    names = {"column": topics, "metapath": [relations[n] for n in owners], "type": [types[n] for n in owners]}[by]
+    shares = pd.DataFrame(np.vstack([found.summaries.T, *(own.sum(1) for own in found.events)]))
+    sizes = shares.groupby([names, [types[n] for n in owners]]).sum().abs().mean(axis=1).sort_values(ascending=False)
+    table = sizes[sizes > 0].rename_axis(["name", "type"]).reset_index(name="importance")
+    return table.assign(share=table["importance"] / table["importance"].sum(), nodes=len(logits))
 
 
 @dataclass(frozen=True, eq=False)
