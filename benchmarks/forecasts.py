@@ -33,10 +33,15 @@ def mean_and_spread(values, scale):
 def score(name, arguments):
     found = {}
     for model, preset in (("hinormer", arguments.preset), ("trees", "default")):
-        runs = [command("train", name, "--model", model, "--preset", preset, "--seed", seed) for seed in range(arguments.seeds)]
+        runs = [
+            command("train", name, "--model", model, "--preset", preset, "--seed", seed)
+            for seed in range(arguments.seeds)
+        ]
         found[model] = [each.output["runs"][0] for each in runs]
         key, scale = ("auroc", 100) if "auroc" in runs[0].output["test"] else ("mae", 1)
-        validation, test = (mean_and_spread([run[part][key] for run in found[model]], scale) for part in ("validation", "test"))
+        validation, test = (
+            mean_and_spread([run[part][key] for run in found[model]], scale) for part in ("validation", "test")
+        )
         wall, cpu = max(run.seconds for run in runs), max(run.cpu_seconds for run in runs)
         print(f"{name:16} {model:9} {key} validation {validation}, test {test}; slowest {wall:.0f} s ({cpu:.0f} CPU s)")
     gap = hn.compare([run["id"] for runs in found.values() for run in runs])
@@ -48,12 +53,20 @@ def f1(arguments):
     command("import", mirror / "f1", "--name", "races", "--no-label")
     for task in ("driver-dnf", "driver-top3", "driver-position"):
         examples = "--examples", mirror / "f1-tasks" / f"{task}.csv"
-        command("forecast", "races", "--name", task, "--entity", "driverId", *examples, *["--frozen"] * arguments.frozen)
+        command(
+            "forecast", "races", "--name", task, "--entity", "driverId", *examples, *["--frozen"] * arguments.frozen
+        )
         score(task, arguments)
 
 
 def retail(arguments):
-    command("import", Path(os.environ["HINORMER_DATA_MIRROR"]) / "tables/online-retail.zip", "--name", "retail", "--no-label")
+    command(
+        "import",
+        Path(os.environ["HINORMER_DATA_MIRROR"]) / "tables/online-retail.zip",
+        "--name",
+        "retail",
+        "--no-label",
+    )
     for name, asked in (("no-purchase", ["none"]), ("spend", ["sum", "--column", "Quantity*UnitPrice"])):
         command("forecast", "retail", "--name", name, "--entity", "CustomerID", "--days", 30, "--measure", *asked)
         score(name, arguments)
@@ -70,15 +83,18 @@ def flights(arguments):
     left = due + pd.to_timedelta(table["dep_delay"], unit="m")
     # The tables do not say when a flight reached its gate. No taxiing is taken to last longer than 90 minutes.
     landed = left + pd.to_timedelta(table["air_time"] + 90, unit="m")
+    schedule = "carrier", "tailnum", "origin", "dest", "sched_dep_time", "sched_arr_time", "distance"
     tables = {
-        "flights": table[["flight_id", "carrier", "tailnum", "origin", "dest", "sched_dep_time", "sched_arr_time", "distance"]],
+        "flights": table[["flight_id", *schedule]],
         "departures": table[["flight_id", "dep_delay"]].assign(left_at=left),
         "arrivals": table[["flight_id", "arr_delay"]].assign(landed_at=landed),
         "weather": pd.read_csv(source / "weather.csv").drop(columns=["year", "month", "day", "hour"]),
         **{name: pd.read_csv(source / f"{name}.csv") for name in ("airlines", "airports", "planes")},
     }  # fmt: skip
     write(tables, folder)
-    examples = pd.DataFrame({"id": table["flight_id"], "time": due - pd.Timedelta(hours=1), "label": table["arr_delay"]})
+    examples = pd.DataFrame(
+        {"id": table["flight_id"], "time": due - pd.Timedelta(hours=1), "label": table["arr_delay"]}
+    )
     examples.sample(100_000, random_state=0).to_csv(file := arguments.scratch / "delays.csv", index=False)
     command("import", folder, "--name", "flights", "--no-label")
     command("forecast", "flights", "--name", "delay", "--entity", "flight_id", "--examples", file, "--days", 1)
@@ -103,7 +119,10 @@ def scale(arguments):
             "train and score": command("train", "leaving"),
         }
         examples, scores = sum(steps["forecast"].output["split"].values()), steps["train and score"].output
-        print(f"{written:,} rows, {examples:,} examples. AUROC {scores['test']['auroc']:.4f}, trees {scores['trees']['auroc']:.4f}")
+        print(
+            f"{written:,} rows, {examples:,} examples. "
+            f"AUROC {scores['test']['auroc']:.4f}, trees {scores['trees']['auroc']:.4f}"
+        )
         wall, peak, cpu = zip(*((each.seconds, each.peak_gb, each.cpu_seconds) for each in steps.values()), strict=True)
         for name, step in (steps | {"in all": Measured(None, sum(wall), max(peak), sum(cpu))}).items():
             print(f"  {name:16} {step.seconds:5.0f} s {step.cpu_seconds:5.0f} CPU s {step.peak_gb:5.2f} GB", flush=True)

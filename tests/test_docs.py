@@ -9,7 +9,9 @@ from hinormer.datasets.tables.examples import example_table
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/regression.md", "docs/module.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/regression.md", "docs/module.md", "docs/forecast.md"]
+)
 def test_the_python_examples_run(page, home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scope = {}

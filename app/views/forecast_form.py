@@ -83,7 +83,9 @@ def _question(source: Graph, built: Built | None, store: dict[Any, Any]) -> None
     st.subheader("The question", anchor=False)
     row = st.container(horizontal=True, vertical_alignment="bottom")
     with row:
-        entity = st.selectbox("For each", list(entities), format_func=lambda key: f"{entities[key]} ({key})", key=f"entity {scope}")
+        entity = st.selectbox(
+            "For each", list(entities), format_func=lambda key: f"{entities[key]} ({key})", key=f"entity {scope}"
+        )
         days = st.number_input("in the next days", 1, 100_000, 30, key=f"days {scope}", width=150)
     with st.expander("Filter, threshold, or your own examples"):
         more = st.container()
@@ -109,13 +111,19 @@ def _controls(database: Database, entity: str, row: Any, more: Any, scope: str) 
         table = tables[st.selectbox("in", list(tables), key=f"table {scope}")]
         asked: dict[str, Any] = {"measure": measure, "table": table.title}
         if measure in ("sum", "mean"):
-            numbers = sorted((own.name for own in table.fields if own.kind == "number"), key=lambda name: "×" not in name)
+            numbers = sorted(
+                (own.name for own in table.fields if own.kind == "number"), key=lambda name: "×" not in name
+            )
             asked["column"] = st.selectbox("column", numbers, key=f"column {scope} {table.name}")
     with more, st.container(horizontal=True, vertical_alignment="bottom"):
         names = [own.name for own in table.fields if own.kind != "date"]
-        if column := st.selectbox("Only rows whose", names, None, placeholder="Any row", key=f"filter {scope} {table.name}"):
+        if column := st.selectbox(
+            "Only rows whose", names, None, placeholder="Any row", key=f"filter {scope} {table.name}"
+        ):
             field, own = table.field(column), f"{scope} {table.name} {column}"
-            sign = st.selectbox("is", list(forecasts.OPERATORS)[: 2 if field.coded else None], key=f"sign {own}", width=90)
+            sign = st.selectbox(
+                "is", list(forecasts.OPERATORS)[: 2 if field.coded else None], key=f"sign {own}", width=90
+            )
             if field.coded:
                 values = database.levels(field)[:_LISTED_VALUES].to_pylist()
                 value = st.selectbox("value", values, accept_new_options=True, key=f"value {own}")
@@ -123,7 +131,9 @@ def _controls(database: Database, entity: str, row: Any, more: Any, scope: str) 
                 value = st.number_input("value", key=f"value {own}", format="%g")
             asked["where"] = [f"{column} {sign} {value}"]
         if measure not in ("any", "none"):
-            asked["above"] = st.number_input("Will it be above", value=None, placeholder="No threshold", format="%g", key=f"above {scope}")
+            asked["above"] = st.number_input(
+                "Will it be above", value=None, placeholder="No threshold", format="%g", key=f"above {scope}"
+            )
         asked["active_days"] = st.number_input(
             "Active within days", 1, value=None, placeholder="Three horizons", key=f"active {scope}",
             help="Only those who had a row so recently are asked about.",

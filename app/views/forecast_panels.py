@@ -138,5 +138,7 @@ def fading(run: Run) -> None:
     with right:
         st.subheader("Attention by relation", anchor=False)
         st.caption(f"The mean over {found.nodes:,} test examples.")
-        st.dataframe(found.attention, hide_index=True, column_config={name: percent() for name in found.attention.columns[1:]})
+        st.dataframe(
+            found.attention, hide_index=True, column_config={name: percent() for name in found.attention.columns[1:]}
+        )
         text.paragraphs(*found.sentences(), style="quiet")

@@ -64,7 +64,8 @@ def forecast(
     """
     asked = ask(
         load(data), entity, examples, days=days, measure=measure, table=table, column=column, where=where, above=above,
-        every=every, active_days=active_days, frozen=frozen, keep=keep, ignore=ignore, label_type=label_type, dates=dates,
+        every=every, active_days=active_days, frozen=frozen, keep=keep, ignore=ignore, label_type=label_type,
+        dates=dates,
     )  # fmt: skip
     for line in asked.notices:
         warnings.warn(line, ImportNotice, stacklevel=2)
@@ -115,7 +116,11 @@ def _columns(graph: "Graph", names: str | Sequence[str]) -> list[tuple[str, str]
     """The table and the name of each column that `COLUMN` or `TABLE.COLUMN` means."""
     from hinormer.data.database import same_name
 
-    every = {(t.name, f.name): f"{t.title}.{f.name}" for t in (graph.database.tables if graph.database else ()) for f in t.fields}  # fmt: skip
+    every = {
+        (t.name, f.name): f"{t.title}.{f.name}"
+        for t in (graph.database.tables if graph.database else ())
+        for f in t.fields
+    }
     found = []
     for name in _listed(names):
         if not (meant := [key for key, full in every.items() if same_name(name, key[1]) or same_name(name, full)]):

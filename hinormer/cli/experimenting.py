@@ -56,7 +56,14 @@ def sweep(
 
     values, fixed = _read_vary(vary, bare=False), read_changes(changes)
     check_apart(values if crossed else (), fixed)
-    base = read_spec(dataset, model, preset, fixed | start_of(settings_for(load(dataset), model), preset, values, fixed), seed, device)
+    base = read_spec(
+        dataset,
+        model,
+        preset,
+        fixed | start_of(settings_for(load(dataset), model), preset, values, fixed),
+        seed,
+        device,
+    )
     plan = plan_sweep(base, values, repeat, crossed)
     if _announce(plan, estimate, cluster, json):
         carry_out(Sweep.of(plan), device, cluster, json)

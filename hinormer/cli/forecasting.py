@@ -18,10 +18,12 @@ def forecast(
     dataset: Annotated[str, typer.Argument(help="shop, f1, or tables that were imported with --no-label.")],
     name: Annotated[str | None, typer.Option(help="What to call the forecast. Without one, nothing is kept.")] = None,
     entity: Annotated[
-        str | None, typer.Option(metavar="KEY_COLUMN", help="What names the things. Without it, the choices are listed.")
+        str | None,
+        typer.Option(metavar="KEY_COLUMN", help="What names the things. Without it, the choices are listed."),
     ] = None,
     examples: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Columns id, time, label and perhaps split, in place of a question.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Columns id, time, label and perhaps split, in place of a question."),
     ] = None,
     days: Annotated[float | None, typer.Option(help="How far ahead: the window of each label.")] = None,
     measure: Annotated[str | None, typer.Option(help="any, none, count, sum or mean. Default: any.")] = None,
@@ -40,7 +42,9 @@ def forecast(
         list[str] | None, typer.Option(metavar="COLUMN", help="Use it even if it seems to give the label away.")
     ] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Never use it as an input.")] = None,
-    label_type: Annotated[str | None, typer.Option(metavar="TYPE", help="Of a file's labels: classes or number.")] = None,
+    label_type: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="Of a file's labels: classes or number.")
+    ] = None,
     dates: Dates = None,
     json: Json = False,
 ) -> None:

@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from hinormer.cli import experimenting, forecasting, graphs, importing, inspecting, listing, serving, training, workspace
+from hinormer.cli import (
+    experimenting,
+    forecasting,
+    graphs,
+    importing,
+    inspecting,
+    listing,
+    serving,
+    training,
+    workspace,
+)
 from hinormer.cli.output import say
 from hinormer.errors import HinormerError
 

@@ -43,7 +43,9 @@ def list_datasets() -> list[Listing]:
         for name, entry in BENCHMARKS.items()
         if not (name in _DATABASES and find_import(name))
     ]
-    imported = [Listing(record.name, record.description, True, record.description.endswith(DATED)) for record in list_imports()]
+    imported = [
+        Listing(record.name, record.description, True, record.description.endswith(DATED)) for record in list_imports()
+    ]
     return [Listing("demo", demo.DESCRIPTION, True), *benchmarks, *imported]
 
 

@@ -115,7 +115,9 @@ def beside(mapping: Mapping, folder: Path) -> Mapping:
     return mapping.model_copy(update={"tables": tables})
 
 
-def register(name: str, graph: Graph, built: Built | None = None, owner: str = HOST, notices: Sequence[str] = ()) -> Graph:
+def register(
+    name: str, graph: Graph, built: Built | None = None, owner: str = HOST, notices: Sequence[str] = ()
+) -> Graph:
     """Give a graph a name in the workspace. Nothing is written before this, so a failed import leaves nothing."""
     name = check_name(name)
     graph = graph if graph.name == name else replace(graph, name=name)

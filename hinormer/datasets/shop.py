@@ -61,12 +61,17 @@ def shop_tables(customers: int = 1500, seed: int = 0) -> dict[str, pd.DataFrame]
             "channel": rng.choice(["web", "app", "phone"], len(who), p=[0.5, 0.4, 0.1]),
             "promised_days": rng.integers(1, 4, len(who)) + late * rng.integers(3, 9, len(who)),
         },
-        "order_lines": {"order_id": of_order + 1, "product_id": product + 1, "quantity": quantity, "price": prices[product]},
+        "order_lines": {
+            "order_id": of_order + 1,
+            "product_id": product + 1,
+            "quantity": quantity,
+            "price": prices[product],
+        },
         "tickets": {
             "ticket_id": np.arange(1, len(told) + 1),
             "customer_id": who[told] + 1,
             "created_at": moments(day[told] + rng.uniform(0.5, 3, len(told))),
             "topic": np.where(late[told], "slow delivery", rng.choice(["billing", "damaged"], len(told))),
         },
-    }  # fmt: skip
+    }
     return {name: pd.DataFrame(own) for name, own in columns.items()}  # type: ignore[arg-type]

@@ -10,8 +10,7 @@ from typing import Any
 from hinormer.config import Settings, as_typed, ordered
 from hinormer.errors import SettingsError
 from hinormer.experiments.experiment import MAX_RUNS
-from hinormer.training.catalog import find_method
-from hinormer.training.specs import method_of, changed, check_seed
+from hinormer.training.specs import changed, check_seed, method_of
 from hinormer.workspace.experiments import Plan, Point
 from hinormer.workspace.records import Spec
 

@@ -234,7 +234,9 @@ class Run:
 
         results = self.forecasts
         listed = [own["name"] for own in results.graph.database.mapping["tables"]]  # type: ignore[union-attr]
-        return _with_warnings(Ranking(results, tables if tables is None else read_any(tables, listed), as_of, decimal, dates))
+        return _with_warnings(
+            Ranking(results, tables if tables is None else read_any(tables, listed), as_of, decimal, dates)
+        )
 
     def backtest(self) -> "pd.DataFrame":
         """Of a forecast: its score in each test period, beside that of trees and of "same as last time"."""

@@ -23,8 +23,7 @@ from hinormer.experiments.pools.pool import Pool, Train
 from hinormer.experiments.reuse import FinishedRuns, is_whole
 from hinormer.experiments.run import Run
 from hinormer.tasks import task_of
-from hinormer.training.catalog import find_method
-from hinormer.training.specs import method_of, changed, check_seed, versions
+from hinormer.training.specs import changed, check_seed, method_of, versions
 from hinormer.workspace.experiments import Plan
 from hinormer.workspace.records import Epoch, Spec, Status
 from hinormer.workspace.runs import RunFolder

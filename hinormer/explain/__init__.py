@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from hinormer.explain import overview, relations
     from hinormer.explain.contexts import activations
     from hinormer.explain.export import csv_bytes, submission_bytes
-    from hinormer.explain.inputs import own_inputs
     from hinormer.explain.forecasts.ranking import Ranking
+    from hinormer.explain.inputs import own_inputs
     from hinormer.explain.layout import Layout, pca
     from hinormer.explain.metapaths import MetaGraph, list_metapaths
     from hinormer.explain.new_rows import NewRows

@@ -33,7 +33,15 @@ __all__ = [
     "task_of",
 ]
 
-TASKS: tuple[type[Task], ...] = (NumberForecast, YesNoForecast, ClassForecast, Links, Regression, Multilabel, Classification)
+TASKS: tuple[type[Task], ...] = (
+    NumberForecast,
+    YesNoForecast,
+    ClassForecast,
+    Links,
+    Regression,
+    Multilabel,
+    Classification,
+)
 """The first that applies is meant."""
 USUAL_TASK: type[Task] = Classification
 SCORES = {score.key: score for task in TASKS[::-1] for score in (*task.scores, *task.other_scores)}

@@ -81,7 +81,9 @@ class Forecast(NodeTask):
         outcomes, frozen = self.outcomes(test), self.examples.frozen
         tested = {
             "frozen": None if frozen is None else moment(frozen),
-            "periods": backtest.by_period(times, outcomes, {name: partial(scored, own) for name, own in models.items()}),
+            "periods": backtest.by_period(
+                times, outcomes, {name: partial(scored, own) for name, own in models.items()}
+            ),
             "lift": {name: backtest.lift(self.ranking(own[test]), outcomes, times) for name, own in models.items()},
             "calibration": backtest.calibration(self.expected(logits[test]), outcomes, self.typical),
         }
@@ -189,7 +191,9 @@ class YesNoForecast(ClassForecast):
 
     def sentence(self, name: str, logits: np.ndarray, focus: np.ndarray, label: Any) -> str:
         truth = "" if label is None else f" It turned out to be {label}."
-        return f"For {name}, the probability of {self.target.classes[1]} is {self.expected(logits[None])[0]:.0%}.{truth}"
+        return (
+            f"For {name}, the probability of {self.target.classes[1]} is {self.expected(logits[None])[0]:.0%}.{truth}"
+        )
 
     def change_in_words(self, before: np.ndarray, after: np.ndarray, focus: np.ndarray) -> str:
         start, end = self.expected(np.stack([before, after]))

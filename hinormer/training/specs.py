@@ -34,7 +34,11 @@ def describe_run(
     kind = task_for(graph, overrides)
     entry, preset = find_method(model, kind.reads), preset.strip().lower()
     if not kind.suits(entry.settings):
-        cause = f"cannot predict {kind.predicts or kind.name}" if graph.has_labels else f"needs labels, and {graph.name} has none"
+        cause = (
+            f"cannot predict {kind.predicts or kind.name}"
+            if graph.has_labels
+            else f"needs labels, and {graph.name} has none"
+        )
         able = ", ".join(other.name for other in METHODS if kind.suits(other.reading(kind.reads).settings))
         raise SettingsError(f"The model {entry.name} {cause}. Choose from: {able}.")
     settings = entry.settings.resolve(preset, graph.name, {**overrides, **kind.overrides(graph, overrides)}, kind.name)
@@ -78,9 +82,7 @@ def changed(spec: Spec, changes: Mapping[str, Any]) -> Spec:
     """The same run with other settings."""
     if "links" in changes:
         raise SettingsError("links says what is predicted, so its values' scores cannot be compared. Set it to one.")
-    settings = method_of(spec).settings.resolve(
-        spec.preset, spec.dataset, {**spec.overrides, **changes}, spec.task
-    )
+    settings = method_of(spec).settings.resolve(spec.preset, spec.dataset, {**spec.overrides, **changes}, spec.task)
     overrides = settings.changes_from(spec.preset, spec.dataset, spec.task)
     return replace(spec, settings=settings.model_dump(), overrides=overrides, created=now())
 

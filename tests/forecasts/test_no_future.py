@@ -23,7 +23,9 @@ TIMES = {"customers": "joined", "orders": "ordered_at", "tickets": "created_at"}
 
 def later_rows(tables, time):
     later = {name: tables[name][column] >= time for name, column in TIMES.items()}
-    return later | {"order_lines": tables["order_lines"]["order_id"].isin(tables["orders"]["order_id"][later["orders"]])}
+    return later | {
+        "order_lines": tables["order_lines"]["order_id"].isin(tables["orders"]["order_id"][later["orders"]])
+    }
 
 
 def deleted(tables, time, rng=None):
@@ -110,10 +112,15 @@ def test_an_earlier_label_is_seen_only_once_its_window_has_closed(shop, leaving)
     database, examples, _ = parts_of(graph)
     history = History(database, Source("earlier label", ("customer_id",)), examples.rows, examples.times)
     same = examples.rows[:, None] == examples.rows
-    assert ((history.end - history.start) == (same & (examples.times + 30 * DAY <= examples.times[:, None])).sum(1)).all()
+    assert (
+        (history.end - history.start) == (same & (examples.times + 30 * DAY <= examples.times[:, None])).sum(1)
+    ).all()
 
 
-@given(st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 9), st.integers(-3, 3)), min_size=1, max_size=40), st.booleans())
+@given(
+    st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 9), st.integers(-3, 3)), min_size=1, max_size=40),
+    st.booleans(),
+)
 def test_windows_are_what_a_loop_finds_and_a_date_is_known_once_its_day_ends(rows, dates_only):
     owners, days, amounts = map(np.array, zip(*rows, strict=True))
     fields = [Field("who", "key", owners, to="thing"), Field("amount", "number", amounts.astype(float))]

@@ -76,14 +76,20 @@ def test_labels_are_what_pandas_finds(shop, tables, asked, days, where):
         window = lines[(lines["ordered_at"] >= time) & (lines["ordered_at"] < time + days * DAY)]
         how = measure if column else "count"
         expected = window.groupby("customer_id")["amount"].agg(how).reindex(own["id"]).fillna(0).to_numpy()
-        expected = {"any": expected > 0, "none": expected == 0}.get(measure, expected if above is None else expected > above)
+        expected = {"any": expected > 0, "none": expected == 0}.get(
+            measure, expected if above is None else expected > above
+        )
         assert own["label"].to_numpy() == pytest.approx(expected.astype(float), rel=1e-5)
 
 
 def test_it_asks_about_those_who_were_active_and_closes_each_window(shop, tables):
     graph = ask(shop, "customer_id", days=30, active_days=20).graph
     found, target = examples_of(graph), graph.target
-    seen = [(tables["orders"], "ordered_at", 0), (tables["tickets"], "created_at", 0), (tables["customers"], "joined", 1)]
+    seen = [
+        (tables["orders"], "ordered_at", 0),
+        (tables["tickets"], "created_at", 0),
+        (tables["customers"], "joined", 1),
+    ]
     for time, own in found.groupby("time"):
         active = (t["customer_id"][(t[c] + d * DAY).between(time - 20 * DAY, time, "right")] for t, c, d in seen)
         assert set(own["id"]) == set(pd.concat(active))
@@ -93,7 +99,9 @@ def test_it_asks_about_those_who_were_active_and_closes_each_window(shop, tables
     assert times[2].max() + 30 * DAY <= tables["orders"]["ordered_at"].max()
     over_time = hn.examples_over_time(graph)
     assert over_time["examples"].sum() == len(target.labelled)
-    assert np.average(over_time["share of yes"], weights=over_time["examples"]) == pytest.approx(found["label"][target.labelled].mean())
+    assert np.average(over_time["share of yes"], weights=over_time["examples"]) == pytest.approx(
+        found["label"][target.labelled].mean()
+    )
 
 
 def test_an_entity_needs_no_table_of_its_own(tables, imported):

@@ -94,7 +94,9 @@ def test_the_bias_against_age_is_the_one_that_attention_uses(leaving_run, trees_
     assert curve["bias"].iloc[-1] < curve["bias"].iloc[0] == 0
     assert hn.plots.bias_against_age(found).data
     explanation = leaving_run.explain(regular)
-    first, flat = (own.timeline.query("relation == 'orders'")["attention"] for own in (explanation, explanation.what_if(beta=0)))
+    first, flat = (
+        own.timeline.query("relation == 'orders'")["attention"] for own in (explanation, explanation.what_if(beta=0))
+    )
     assert first.iloc[0] / first.iloc[5] > flat.iloc[0] / flat.iloc[5]
     with pytest.raises(RunError, match="no relation bias"):
         trees_run.relations()

@@ -7,9 +7,9 @@ import pytest
 import hinormer as hn
 from hinormer.data.split import Labelled
 from hinormer.data.storage import graph_path, read_graph
+from hinormer.errors import DataError, RunError, SettingsError
 from hinormer.loader.events.loader import EventLoader
 from hinormer.loader.events.planning import EventOptions
-from hinormer.errors import DataError, RunError, SettingsError
 from hinormer.models.trees.boosting import boost
 from hinormer.models.trees.settings import TreeSettings
 from hinormer.tasks.evaluation import backtest
@@ -27,7 +27,9 @@ def test_it_learns_who_leaves_and_stands_beside_its_rivals(leaving_run, leaving,
     assert not {"status", "lifetime_total"} & {own.column.name for own in reopened.summaries if own.column}
     assert "Boosted trees on automatic aggregates have a test AUROC" in leaving_run.task.verdict(metrics)
     assert list(spend_run.metrics["test"]) == ["mae", "rmse", "r2"]
-    assert spend_run.metrics["test"]["mae"] < min(spend_run.metrics[key]["mae"] for key in ("median_floor", "last_time"))
+    assert spend_run.metrics["test"]["mae"] < min(
+        spend_run.metrics[key]["mae"] for key in ("median_floor", "last_time")
+    )
 
 
 def test_the_back_test_agrees_with_the_predictions(leaving_run):
@@ -38,9 +40,13 @@ def test_the_back_test_agrees_with_the_predictions(leaving_run):
     assert list(table.columns) == ["from", "examples", "base rate", "this run", "trees", "same as last time"]
     assert list(table["this run"]) == pytest.approx([roc_auc_score(own["yes"], own["P(yes)"]) for _, own in by_time])
     tops = pd.concat(own.nlargest(len(own) // 10, "P(yes)") for _, own in by_time)
-    assert leaving_run.metrics["backtest"]["lift"]["this run"] == pytest.approx(tops["yes"].mean() / tested["yes"].mean())
+    assert leaving_run.metrics["backtest"]["lift"]["this run"] == pytest.approx(
+        tops["yes"].mean() / tested["yes"].mean()
+    )
     calibration = pd.DataFrame(leaving_run.metrics["backtest"]["calibration"])
-    assert np.average(calibration["predicted"], weights=calibration["examples"]) == pytest.approx(tested["P(yes)"].mean())
+    assert np.average(calibration["predicted"], weights=calibration["examples"]) == pytest.approx(
+        tested["P(yes)"].mean()
+    )
     assert (calibration["predicted"] - calibration["happened"]).abs().mean() < 0.1
     assert all(hn.plots.draw(view).data for view in leaving_run.stored.views() if view.figure)
 
@@ -106,7 +112,18 @@ def test_next_week_is_ranked_from_newer_tables_with_three_reasons(tables, import
     ranking = run.rank(tmp_path)
     listed = ranking.predictions()
     assert ranking.time == pd.Timestamp("2024-12-31")
-    assert list(listed) == ["rank", "id", "name", "time", "prediction", "P(no)", "P(yes)", "reason 1", "reason 2", "reason 3"]
+    assert list(listed) == [
+        "rank",
+        "id",
+        "name",
+        "time",
+        "prediction",
+        "P(no)",
+        "P(yes)",
+        "reason 1",
+        "reason 2",
+        "reason 3",
+    ]
     assert listed["P(yes)"].is_monotonic_decreasing
     assert (listed[["reason 1", "reason 2", "reason 3"]] != "").mean().min() > 0.95
     assert {*tables["orders"].query("ordered_at > '2024-10-03'")["customer_id"].astype(str)} <= {*listed["id"]}
@@ -114,8 +131,8 @@ def test_next_week_is_ranked_from_newer_tables_with_three_reasons(tables, import
     assert explanation.probabilities["probability"][1] == pytest.approx(listed["P(yes)"][0], abs=1e-5)
     assert explanation.reasons["name"][0] == listed["reason 1"][0]
 
+    newest = tables["orders"].query("ordered_at >= '2024-09-01'")
     with pytest.raises(DataError, match="Give the whole table"):
-        newest = tables["orders"].query("ordered_at >= '2024-09-01'")
         run.rank(tables | {"orders": newest})
     with pytest.raises(DataError, match="needs a table that is not there"):
         run.rank({"orders": tables["orders"], "customers": tables["customers"]})
@@ -165,7 +182,9 @@ def test_from_the_command_line(home, command, tables, tmp_path):
     assert listed["reason 1"][0] in command("rank", run_id)
     explained = command("explain", run_id, listed["id"][0], "--new", folder, "--json")
     event = "{type}:{id}".format(**explained["timeline"][0])
-    assert f"Without {event.replace(':', ' ')}" in command("explain", run_id, listed["id"][0], "--new", folder, "--without-node", event)
+    assert f"Without {event.replace(':', ' ')}" in command(
+        "explain", run_id, listed["id"][0], "--new", folder, "--without-node", event
+    )
     assert "attention to orders" in command("relations", run_id)
     command("report", run_id, "--out", tmp_path / "report.html")
     assert "What speaks most" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -188,7 +207,9 @@ def test_stored_trees_predict_as_scikit_learn_does_and_their_contributions_add_u
 
 def test_trees_read_linked_tables_beside_a_run_on_tables(train):
     rng = np.random.default_rng(0)
-    payments = pd.DataFrame({"payment_id": range(3000), "user_id": rng.integers(500, size=3000), "amount": rng.normal(size=3000)})
+    payments = pd.DataFrame(
+        {"payment_id": range(3000), "user_id": rng.integers(500, size=3000), "amount": rng.normal(size=3000)}
+    )
     means = payments.groupby("user_id")["amount"].mean().reindex(range(500))
     users = pd.DataFrame({"user_id": range(500), "age": rng.random(500), "rich": np.where(means > 0, "yes", "no")})
     metrics = train(hn.from_tables({"users": users, "payments": payments}, "rich")).metrics
@@ -202,5 +223,9 @@ def test_formula_1_from_the_built_in_tables(fit):
     examples = f"{os.environ['HINORMER_DATA_MIRROR']}/f1-tasks/driver-top3.csv"
     graph = hn.forecast("f1", "driverId", examples)
     assert graph.database["result"].time_source == "races.date"
-    assert [len(nodes) for nodes in (graph.target.train, graph.target.validation, graph.target.test)] == [1353, 588, 726]
+    assert [len(nodes) for nodes in (graph.target.train, graph.target.validation, graph.target.test)] == [
+        1353,
+        588,
+        726,
+    ]
     assert fit(graph).metrics["validation"]["auroc"] > 0.87

@@ -27,8 +27,8 @@ def database_of(graph: Graph) -> Database:
     if graph.database is None:
         cause = "was imported with a label, or not from tables" if graph.has_labels else "has no table with a time"
         raise DataError(
-            f"The data set {graph.name} {cause}, so nothing can be forecast from it. Import tables that have dates with "
-            "--no-label and, if the dates are not found, --time COLUMN."
+            f"The data set {graph.name} {cause}, so nothing can be forecast from it. Import tables that have dates "
+            "with --no-label and, if the dates are not found, --time COLUMN."
         )
     return graph.database
 
@@ -77,8 +77,8 @@ def from_examples(
     if days is None and listed.sides is None and len(gaps := np.diff(np.unique(listed.times))):
         horizon = float(np.median(gaps))
         notices.add(
-            f"Nothing says how long after its time a label is known, so the sets are kept {span(horizon)} apart, as the "
-            "examples are. If a label takes longer, give the horizon in days."
+            f"Nothing says how long after its time a label is known, so the sets are kept {span(horizon)} apart, as "
+            "the examples are. If a label takes longer, give the horizon in days."
         )
     if days is not None:
         database = database.with_table(_earlier_labels(entity, column, listed, horizon))
@@ -131,7 +131,9 @@ def _graph(
             check_varies(nodes, f"examples of the {name} set, from {moment(listed.times[nodes].min())} on,")
     labels = listed.labels[:, None] == np.arange(len(classes)) if classes else np.nan_to_num(listed.labels)
     quantity = "" if classes else quantity
-    target = Target(EXAMPLE, classes, labels, False, split.train, split.test, split.validation, None, None, None, quantity, examples)  # fmt: skip
+    target = Target(
+        EXAMPLE, classes, labels, False, split.train, split.test, split.validation, None, None, None, quantity, examples
+    )
     database = with_states(database, examples.entity, notices)
     nodes = example_nodes(database, examples.entity, listed.ids, listed.rows, listed.times)
     about = f"A forecast from {source.name}. {asked}"

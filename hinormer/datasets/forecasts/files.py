@@ -30,7 +30,12 @@ class Listed:
 
 
 def read_examples(
-    source: Source | Tables, entities: TimedTable, column: str, label_type: str | None, dates: str | None, notices: Notices
+    source: Source | Tables,
+    entities: TimedTable,
+    column: str,
+    label_type: str | None,
+    dates: str | None,
+    notices: Notices,
 ) -> Listed:
     tables = source if isinstance(source, Tables) else read_any(source)
     if len(tables) > 1:

@@ -26,7 +26,8 @@ def as_of_now(
 ) -> Graph:
     """Now is where the tables end, unless `as_of` says otherwise. It is never after the `clock`."""
     database, examples, target = graph.database, graph.target.examples, graph.target
-    assert database and examples
+    assert database
+    assert examples
     if tables is not None:
         database = _newer(database, examples, tables, conventions, notices)
     dated = _dated(database, examples)
@@ -43,7 +44,9 @@ def as_of_now(
         lacking = f"had a row in the {days:g} days before {moment(time)}"
     else:  # each is forecast once, as a flight is, so it is those with nothing to show yet
         rows = np.flatnonzero(database[examples.entity].known(np.arange(len(database[examples.entity]))) <= time)
-        rows = np.setdiff1d(rows, entities.Activity(database, examples.entity, examples.column, False).active(time, np.inf))
+        rows = np.setdiff1d(
+            rows, entities.Activity(database, examples.entity, examples.column, False).active(time, np.inf)
+        )
         lacking = f"is known on {moment(time)} and has no rows of its own yet"
     if not len(rows):
         raise DataError(f"No {examples.entity} {lacking}, so there is none to rank. Check the date and the tables.")
@@ -71,7 +74,9 @@ def _seconds(when: Any) -> float:
         raise DataError(f"Cannot rank as of '{when}'. Give a date such as 2024-06-30.") from None
 
 
-def _newer(stored: Database, examples: Examples, tables: Tables, conventions: dict[str, str], notices: Notices) -> Database:
+def _newer(
+    stored: Database, examples: Examples, tables: Tables, conventions: dict[str, str], notices: Notices
+) -> Database:
     notices.extend(tables.notices)
     database, entity = entities.keyed_by(read_alike(stored, tables, conventions, notices), examples.column)
     database = entities.with_states(database, entity, Notices())

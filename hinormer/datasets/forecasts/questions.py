@@ -57,7 +57,11 @@ def in_words(database: Database, entity: str, question: Question, days: float) -
     rows = f"in {database[question.table].title}" + "".join(
         f" {'and' if number else 'with'} {text}" for number, text in enumerate(question.where)
     )
-    what = f"the number of rows {rows}" if question.measure == "count" else f"the {question.measure} of {question.column} {rows}"  # fmt: skip
+    what = (
+        f"the number of rows {rows}"
+        if question.measure == "count"
+        else f"the {question.measure} of {question.column} {rows}"
+    )
     if question.measure in ("any", "none"):
         asked = f"will there be {'any' if question.measure == 'any' else 'no'} row {rows}"
     else:
@@ -93,7 +97,9 @@ def _numbers(database: Database, table: TimedTable, name: str) -> Field:
     parts = [whole] if whole else [_column(database, table, part) for part in re.split(r"[*×]", name)]
     if wrong := [own.name for own in parts if own.kind != "number"]:
         choices = listed([own.name for own in table.fields if own.kind == "number"]) or "none"
-        raise DataError(f"'{wrong[0]}' holds no numbers, so it has no sum or mean. Those of {table.title} are: {choices}.")
+        raise DataError(
+            f"'{wrong[0]}' holds no numbers, so it has no sum or mean. Those of {table.title} are: {choices}."
+        )
     product = np.prod([own.values.astype(np.float64) for own in parts], axis=0)
     return Field(" × ".join(own.name for own in parts), "number", product)
 
@@ -117,7 +123,9 @@ def _passes(database: Database, table: TimedTable, text: str) -> np.ndarray:
     try:
         limit = pd.Timestamp(value).timestamp() if column.kind == "date" else float(value)
     except ValueError:
-        raise DataError(f"The filter '{text}' needs a {'date' if column.kind == 'date' else 'number'} after {sign}.") from None
+        raise DataError(
+            f"The filter '{text}' needs a {'date' if column.kind == 'date' else 'number'} after {sign}."
+        ) from None
     return filled & OPERATORS[sign](values.astype(np.float64), limit)
 
 
@@ -136,9 +144,9 @@ def example_times(table: TimedTable, days: float, every: float | None) -> np.nda
     end = end // DAY * DAY if days >= 1 else end // 3600 * 3600
     if end - start < _FEWEST_HORIZONS * horizon:
         raise DataError(
-            f"A horizon of {span(horizon)} is too long for the history of {table.title}, which spans {span(end - start)}"
-            f" ({moment(start)} to {moment(end)}). Training, validation and the test each need their own time: ask "
-            f"about at most {span(max(60, (end - start) // _FEWEST_HORIZONS))}."
+            f"A horizon of {span(horizon)} is too long for the history of {table.title}, which spans "
+            f"{span(end - start)} ({moment(start)} to {moment(end)}). Training, validation and the test each need "
+            f"their own time: ask about at most {span(max(60, (end - start) // _FEWEST_HORIZONS))}."
         )
     if every is None:
         step = (end - start) / DAY / _WANTED_TIMES

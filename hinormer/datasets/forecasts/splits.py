@@ -1,5 +1,7 @@
 """Splits by time, in which every label of one set is known before the next set's first example."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from hinormer.data.examples import moment, span
@@ -11,12 +13,14 @@ from hinormer.errors import DataError
 _HELD_OUT = 0.15
 
 
-def split_by_time(times: np.ndarray, labelled: np.ndarray, horizon: float, sides: np.ndarray | None, notices: Notices) -> Split:  # fmt: skip
+def split_by_time(
+    times: np.ndarray, labelled: np.ndarray, horizon: float, sides: np.ndarray | None, notices: Notices
+) -> Split:
     """The latest examples are the test set and those before them validate, unless their `sides` are given."""
     nodes = np.flatnonzero(labelled)
     given = {} if sides is None else {side: nodes[sides[nodes] == side] for side in (TRAIN, VALIDATION, TEST)}
     parts = [part for part in given.values() if len(part)]
-    if any(times[earlier].max() >= times[later].min() for earlier, later in zip(parts, parts[1:], strict=False)):
+    if any(times[earlier].max() >= times[later].min() for earlier, later in pairwise(parts)):
         raise DataError(
             "The examples' split is not by time, so a model would learn from the future of those that it is tested on. "
             "Put training before validation and validation before the test, or leave the column split out."
@@ -24,7 +28,9 @@ def split_by_time(times: np.ndarray, labelled: np.ndarray, horizon: float, sides
     rest, held = nodes, []
     for side in (TEST, VALIDATION):
         own = given.get(side, nodes[:0])
-        own = own[np.isin(own, rest)] if len(own) else _latest(rest, times, round(_HELD_OUT * len(nodes)), horizon, side)
+        own = (
+            own[np.isin(own, rest)] if len(own) else _latest(rest, times, round(_HELD_OUT * len(nodes)), horizon, side)
+        )
         rest = rest[(times[rest] < times[own].min()) & (times[rest] + horizon <= times[own].min())] if len(own) else own
         held.append(own)
     if not len(rest):

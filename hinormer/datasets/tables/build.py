@@ -129,7 +129,9 @@ def _unlabelled(name: str, tables: Iterable[Table], joined: Joined, dated: Datab
     node_types, _ = _node_types(joined, max(edge_types, key=len).source if edge_types else "", notices)
     if dated:
         node_types = [replace(nodes, times=database.node_times(dated, nodes)) for nodes in node_types]
-    description = f"Imported from {', '.join(table.name for table in tables)}, without labels." + f" {DATED}" * bool(dated)
+    description = f"Imported from {', '.join(table.name for table in tables)}, without labels." + f" {DATED}" * bool(
+        dated
+    )
     return Graph(name, node_types, edge_types, Target.unlabelled(node_types[0]), description, database=dated)
 
 

@@ -89,14 +89,20 @@ def _on_edges(mapping: TableMapping) -> dict:
 def _database(rows: Mapping[str, Rows], joined: Joined, pairs: Pairs) -> Database:
     mappings = {table.name: own for table, own in pairs}
     # Of rows with one id, a key means the first.
-    firsts = {kind: np.flatnonzero(~own.ids.duplicated()) for kind, own in rows.items() if len(own.ids) > len(joined.nodes[kind])}  # fmt: skip
+    firsts = {
+        kind: np.flatnonzero(~own.ids.duplicated())
+        for kind, own in rows.items()
+        if len(own.ids) > len(joined.nodes[kind])
+    }
     tables = {kind: TimedTable(kind, "", texts(arrow(nodes.ids))) for kind, nodes in joined.nodes.items()}
     for kind, own in rows.items():
         joins = [each for each in joined.joins if each.links.sources is None and each.links.source_type == kind]
         tables[kind] = _table(Rows(kind, own.table, mappings[own.table.name]), own.ids, joins, firsts)
     for table, mapping in (pair for pair in pairs if pair[1].is_edges):
         kind = next(name for name in (names.singular(table.name), f"{table.name} row") if name not in tables)
-        joins = [each for each in joined.joins if each.links.sources is not None and each.links.table.name == table.name]
+        joins = [
+            each for each in joined.joins if each.links.sources is not None and each.links.table.name == table.name
+        ]
         own = Rows(kind, table, mapping)
         tables[kind] = _table(own, own.ids, joins, firsts)
     kept = {"tables": [own.model_dump(mode="json", exclude_defaults=True) for own in mappings.values()]}
@@ -156,7 +162,9 @@ def _fields(rows: Rows, time: str) -> Iterator[Field]:
             cells = ids.without_point_zero(as_text(table.cells[name]))
             codes, levels = cells.mask(cells == "").factorize(sort=True)
             yield Field(header, "category", codes.astype(np.int32), texts(arrow(pd.Series(levels))))
-    quantities, prices = ([name for name in numbers if kind.fullmatch(_snake(table, name))] for kind in (_QUANTITY, _PRICE))
+    quantities, prices = (
+        [name for name in numbers if kind.fullmatch(_snake(table, name))] for kind in (_QUANTITY, _PRICE)
+    )
     for quantity, price in zip(quantities[:1], prices, strict=False):
         product = f"{table.headers[quantity]} × {table.headers[price]}"
         yield Field(product, "number", _compact(numbers[quantity] * numbers[price]))

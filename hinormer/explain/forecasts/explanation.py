@@ -29,7 +29,9 @@ _ONLY = np.zeros(1, int)
 class ForecastExplanation(BaseExplanation):
     results: ForecastResults
 
-    def __init__(self, results: ForecastResults, index: int, changes: WhatIf | None = None, base: Self | None = None) -> None:  # fmt: skip
+    def __init__(
+        self, results: ForecastResults, index: int, changes: WhatIf | None = None, base: Self | None = None
+    ) -> None:
         super().__init__(results, index)
         self.changes, self.model = changes or WhatIf(), results.model
         self.base = base or (type(self)(results, index) if self.changes else self)
@@ -121,7 +123,9 @@ class ForecastExplanation(BaseExplanation):
             kind, how = (source.noun, words.relation_name(database, source)) if source else (plan.entity, "its own")
             rows.append(("column", kind, words.topic(database, plan, summary), name, value, share, how))
         events = self.timeline[self.timeline["contribution"] != 0]
-        rows += [("node", *row) for row in events[["type", "id", "name", "days ago", "contribution", "relation"]].to_numpy()]
+        rows += [
+            ("node", *row) for row in events[["type", "id", "name", "days ago", "contribution", "relation"]].to_numpy()
+        ]
         rows = _merged(rows)
         rest = self.margin - self.baseline - sum(row[5] for row in rows)
         return in_order([*rows, ("rest", "", "", "all of it together", None, rest, "not traced to one token")])
@@ -138,13 +142,17 @@ class ForecastExplanation(BaseExplanation):
         if len(hurting):
             said.append(f"What speaks most against {'it' if len(helping) else subject}: {'; '.join(hurting['name'])}.")
         if self.changes:
-            said.append(f"{self.changes_in_words()}, {self.task.change_in_words(self.base.logits, self.logits, self.focus)}")
+            said.append(
+                f"{self.changes_in_words()}, {self.task.change_in_words(self.base.logits, self.logits, self.focus)}"
+            )
         return said
 
     def changes_in_words(self) -> str:
         gone = listed([f"{kind} {own_id}" for kind, own_id in self.changes.without_nodes])
         values = listed([f"{name} = {value_in_words(value)}" for name, value in self.changes.values.items()])
-        said = " and ".join([f"without {gone}"] * bool(gone) + [f"with {values}"] * bool(values)) or "under this what-if"
+        said = (
+            " and ".join([f"without {gone}"] * bool(gone) + [f"with {values}"] * bool(values)) or "under this what-if"
+        )
         return said[0].upper() + said[1:]
 
     def counterfactual_in_words(self, found: Self | None) -> str:

@@ -32,7 +32,10 @@ def importance(results: ForecastResults, by: str, most_nodes: int) -> pd.DataFra
     relations = [words.relation_name(database, source) for source in plan.sources]
     relations, types = [*relations, "its own"], [*(source.table for source in plan.sources), plan.entity]
     owners = [*(own.source for own in plan.summaries), *range(len(plan.sources))]
-    topics = [*(words.topic(database, plan, own) for own in plan.summaries), *(f"latest {own}" for own in relations[:-1])]
+    topics = [
+        *(words.topic(database, plan, own) for own in plan.summaries),
+        *(f"latest {own}" for own in relations[:-1]),
+    ]
     names = {"column": topics, "metapath": [relations[n] for n in owners], "type": [types[n] for n in owners]}[by]
     shares = pd.DataFrame(np.vstack([found.summaries.T, *(own.sum(1) for own in found.events)]))
     sizes = shares.groupby([names, [types[n] for n in owners]]).sum().abs().mean(axis=1).sort_values(ascending=False)
@@ -71,7 +74,10 @@ def age_bias(results: ForecastResults, most_nodes: int = 500) -> AgeBias:
     owners, curves = np.array([summary.source for summary in plan.summaries]), []
     shares = [("its own columns", 0.0, summaries[owners < 0].sum())]
     for number, (source, history) in enumerate(zip(plan.sources, batch.contexts.histories, strict=True)):
-        name, seen = words.relation_name(database, source), history.ages(history.latest(source.size, batch.nodes), batch.nodes)  # fmt: skip
+        name, seen = (
+            words.relation_name(database, source),
+            history.ages(history.latest(source.size, batch.nodes), batch.nodes),
+        )
         shares.append((name, events[number].sum(), summaries[owners == number].sum()))
         if np.isnan(seen).all():
             continue

@@ -77,9 +77,11 @@ class Ranking:
         return np.argsort(-self.results.task.ranking(self.results.logits), kind="stable")
 
     def predictions(self, top: int | None = None) -> pd.DataFrame:
-        """The highest first: rank, id, name, time, the prediction with its probability or interval, and three reasons."""
+        """The highest first: rank, id, name, time, prediction, its probability or interval, and three reasons."""
         results, nodes = self.results, self.order[:top]
-        table = results.predictions(nodes).drop(columns=["split", "label", "correct", "confidence", "error"], errors="ignore")
+        table = results.predictions(nodes).drop(
+            columns=["split", "label", "correct", "confidence", "error"], errors="ignore"
+        )
         table["name"] = table["name"].str.rpartition(" on ")[0]
         table.insert(0, "rank", np.arange(1, len(nodes) + 1))
         table[[f"reason {n + 1}" for n in range(REASONS)]] = self._reasons(nodes)
@@ -111,7 +113,7 @@ class Ranking:
 
 
 def _strongest(found: Contributions) -> np.ndarray:
-    """[examples, a few more than `REASONS`]: the tokens that most push each the way that it differs from the average."""
+    """[examples, twice `REASONS`]: the tokens that most push each the way that it differs from the average."""
     shares = np.hstack([found.summaries, *found.events])
     shares = shares * np.where(shares.sum(1) + found.rest < 0, -1, 1)[:, None]
     tokens = np.argsort(-shares, axis=1, kind="stable")[:, : 2 * REASONS]

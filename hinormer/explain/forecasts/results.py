@@ -66,7 +66,9 @@ class ForecastResults(Results):
         found = (self.model.shares(batch, np.tile(output, (len(places), 1))) for output in outputs)
         return [Shares(s.logits.mean(0), s.summaries.mean(0), [own.mean(0) for own in s.events]) for s in found]
 
-    def contributions(self, batch: "ExampleBatch", logits: np.ndarray, focus: np.ndarray | None = None) -> Contributions:
+    def contributions(
+        self, batch: "ExampleBatch", logits: np.ndarray, focus: np.ndarray | None = None
+    ) -> Contributions:
         """Each token's share of the `logits`, less what it adds on average: so a usual value is no reason."""
         task, reference = self.task, self.reference
         focuses = [task.focus(own) if focus is None else focus for own in logits]

@@ -75,7 +75,9 @@ def summary_in_words(contexts: Contexts, summary: Summary, examples: np.ndarray)
     if summary.source < 0:
         if column is None:
             return [(f"the time of the {summary.cycle} ({moment(time)})", moment(time)) for time in moments.times]
-        found = _written(database, column, column.read(database, contexts.plan.entity, moments.rows, moments.seen_until))
+        found = _written(
+            database, column, column.read(database, contexts.plan.entity, moments.rows, moments.seen_until)
+        )
         if column.kind == "date":
             return [(f"{column_name(column)} {'blank' if d is None else f'{span(d * DAY)} ago'}", d) for d in found]
         return [(f"{column_name(column)} = {value_in_words(value)}", value) for value in found]
@@ -94,21 +96,31 @@ def _recency(history: History, summary: Summary, examples: np.ndarray) -> list[S
     latest, earliest = (_ago(database, history, places, history.times[examples]) for places in (end - 1, end - count))
     gaps, rows = (earliest - latest) / np.maximum(count - 1, 1), source.noun + whose(database, source)
     return [
-        (f"{'only' if n == 1 else 'last'} {rows} {span(age)} ago" + f" (usual gap {span(gap)})" * (gap >= 60), age / DAY)
+        (
+            f"{'only' if n == 1 else 'last'} {rows} {span(age)} ago" + f" (usual gap {span(gap)})" * (gap >= 60),
+            age / DAY,
+        )
         for age, gap, n in zip(latest.tolist(), gaps.tolist(), count.tolist(), strict=True)
     ]
 
 
 def _count(history: History, summary: Summary, examples: np.ndarray) -> list[Said]:
     source, window, end = history.source, history.source.windows[1], history.end[examples]
-    counts = zip((end - history.until(window)[examples]).tolist(), (end - history.start[examples]).tolist(), strict=True)
+    counts = zip(
+        (end - history.until(window)[examples]).tolist(), (end - history.start[examples]).tolist(), strict=True
+    )
     lately = f"{whose(history.database, source)} in the last {span(window)}"
-    return [(_counted(n, source) + lately + f", {ever:,} in all" * (ever > n and not source.via), n) for n, ever in counts]
+    return [
+        (_counted(n, source) + lately + f", {ever:,} in all" * (ever > n and not source.via), n) for n, ever in counts
+    ]
 
 
 def _sum(history: History, summary: Summary, examples: np.ndarray) -> list[Said]:
     assert summary.column
-    window, running = history.source.windows[1], np.r_[0, np.nan_to_num(history.values(summary.column)).cumsum(dtype=float)]
+    window, running = (
+        history.source.windows[1],
+        np.r_[0, np.nan_to_num(history.values(summary.column)).cumsum(dtype=float)],
+    )
     sums = (running[history.end[examples]] - running[history.until(window)[examples]]).round(6) + 0.0
     what = f"total {column_name(summary.column)} of {relation_name(history.database, history.source)}"
     return [(f"{what} {value_in_words(value)} in the last {span(window)}", value) for value in sums.tolist()]
@@ -146,7 +158,10 @@ def events_in_words(contexts: Contexts, number: int, places: np.ndarray, example
     """Rows of one source, each with its most telling columns. The value is its age in days."""
     database, history = contexts.database, contexts.histories[number]
     source, ages = history.source, _ago(database, history, places, history.times[examples])
-    shown = {column_name(own): _written(database, own, history.values(own, places)) for own in source.columns[:_SHOWN_COLUMNS]}  # fmt: skip
+    shown = {
+        column_name(own): _written(database, own, history.values(own, places))
+        for own in source.columns[:_SHOWN_COLUMNS]
+    }
     said = []
     for place, (own_id, age) in enumerate(zip(event_ids(history, places), ages.tolist(), strict=True)):
         cells = ", ".join(f"{name} {value_in_words(values[place])}" for name, values in shown.items())

@@ -44,7 +44,7 @@ class Column:
         return database[self.table].field(self.name)
 
     def read(self, database: Database, table: str, rows: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """[rows], as they were at the times `known`: blank where they come from a later row. A date is an age in days."""
+        """[rows], as of the times `known`: blank where they come from a later row. A date is an age in days."""
         ends, ready = database.follow(table, self.path, rows)
         field = self.field(database)
         values = field.at(np.where(ready <= known, ends, BLANK))

@@ -98,11 +98,15 @@ class _Trial:
 
         found = np.full(len(self.labels), self.labels.mean())
         for own in (self.half, ~self.half) if inputs.shape[1] and self.half.any() else ():
-            trees = HistGradientBoostingRegressor(max_iter=20, learning_rate=0.25, max_leaf_nodes=8, early_stopping=False)
+            trees = HistGradientBoostingRegressor(
+                max_iter=20, learning_rate=0.25, max_leaf_nodes=8, early_stopping=False
+            )
             found[own] = trees.fit(inputs[~own], self.labels[~own]).predict(inputs[own])
         return found
 
     def gain(self, errors: np.ndarray, inputs: np.ndarray, standard_errors: float) -> float:
         """The share of these `errors` that the inputs remove. 0 where that may be luck."""
         gains = np.bincount(self.entities, errors - np.square(self.predicted(inputs) - self.labels))
-        return float(gains.sum() / errors.sum()) if gains.sum() > standard_errors * gains.std() * len(gains) ** 0.5 else 0
+        return (
+            float(gains.sum() / errors.sum()) if gains.sum() > standard_errors * gains.std() * len(gains) ** 0.5 else 0
+        )

@@ -44,7 +44,12 @@ class Candidates:
     """Every summary that a database offers, worked out for a sample of examples. No later row is read."""
 
     def __init__(
-        self, database: Database, entity: str, moments: Moments, horizon: float | None, left_out: Collection[Sequence[str]]
+        self,
+        database: Database,
+        entity: str,
+        moments: Moments,
+        horizon: float | None,
+        left_out: Collection[Sequence[str]],
     ) -> None:
         self.database, self.entity, self.moments, self.left_out = database, entity, moments, {*map(tuple, left_out)}
         self.horizon = horizon
@@ -178,7 +183,7 @@ def _pace(history: History) -> float:
 
 
 def within_periods(labels: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """[examples, outputs], less the mean of its own stretch of time: a column that only drifts with it tells nothing."""
+    """[examples, outputs], less their mean in each stretch of time. A column that only drifts tells nothing."""
     period = np.searchsorted(np.quantile(times, np.linspace(0, 1, 13)[1:-1]), times)
     means = np.stack([np.bincount(period, own) for own in labels.T], 1) / np.maximum(np.bincount(period), 1)[:, None]
     return labels - means[period]

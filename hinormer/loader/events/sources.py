@@ -59,7 +59,9 @@ def second_hop(database: Database, entity: str, first: list[Source]) -> list[Sou
                 continue
             for source in first_hop(database, key.to):
                 after = (start.table, start.path) if start else None
-                found.setdefault((source.table, source.path, key.name), Source(source.table, source.path, key.name, after))  # fmt: skip
+                found.setdefault(
+                    (source.table, source.path, key.name), Source(source.table, source.path, key.name, after)
+                )
     return sorted(found.values(), key=lambda own: (own.after is not None, own.path[-1] != own.via, len(own.path)))
 
 
@@ -73,7 +75,9 @@ class History:
         self.database, self.source, self.times = database, source, times
         wanted = np.zeros(len(database.end_of(source.table, source.path)) + 1, bool)
         wanted[anchors], wanted[BLANK] = True, False
-        owners, known = database.follow(source.table, source.path, np.arange(len(database[source.table]), dtype=np.int32))  # fmt: skip
+        owners, known = database.follow(
+            source.table, source.path, np.arange(len(database[source.table]), dtype=np.int32)
+        )
         rows = np.flatnonzero(wanted[owners] & (known <= times.max(initial=-np.inf)) & (known > -np.inf))
         rows = rows[np.argsort(known[rows], kind="stable")]
         self._clock = known[rows]
@@ -130,7 +134,9 @@ class History:
         return (np.add.reduceat(own, self._firsts[:-1]) if len(own) else own)[places]
 
 
-def history_of(database: Database, entity: str, source: Source, rows: np.ndarray, times: np.ndarray, first: dict) -> History:  # fmt: skip
+def history_of(
+    database: Database, entity: str, source: Source, rows: np.ndarray, times: np.ndarray, first: dict
+) -> History:
     """`first` holds the first hop's histories by table and path, and gets those that are made here."""
     if source.after:
         if source.after not in first:

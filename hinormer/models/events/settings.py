@@ -17,7 +17,7 @@ class AggregateSettings(Settings):
     """What decides a forecast's summaries, for whichever model reads them."""
 
     summary_tokens: int = setting(
-        48, "Context", "The most summaries of the entity's own columns and rows. Those that go with the label are kept.",
+        48, "Context", "The most summaries of the entity's own columns and rows. The most telling are kept.",
         (8, 16, 32, 48, 64, 96, 128), tuned=True, ge=1, le=1024,
     )  # fmt: skip
     second_hop: int = setting(
@@ -97,5 +97,7 @@ class EventSettings(AggregateSettings):
     def presets(cls, dataset: str) -> dict[str, Preset]:
         return {
             "default": Preset("One layer of attention over an entity's latest rows and summaries of its past.", {}),
-            "best": Preset("The average of eight such networks, on longer contexts.", {"members": 8, "context_size": 48}),
+            "best": Preset(
+                "The average of eight such networks, on longer contexts.", {"members": 8, "context_size": 48}
+            ),
         }

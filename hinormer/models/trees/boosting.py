@@ -53,10 +53,19 @@ def _as_arrays(trees: list[tuple[Any, int]], start: np.ndarray, size: int) -> Fo
     children = np.broadcast_to(np.arange(size, dtype=np.int32)[:, None], (*shape, 2)).copy()
     outputs = np.array([output for _, output in trees], np.int32)
     kinds = np.int32, np.float64, bool
-    forest = Forest(*(np.zeros(shape, kind) for kind in kinds), children, np.zeros(shape, np.float32), outputs, start.astype(np.float32))  # type: ignore[call-arg]  # fmt: skip
+    forest = Forest(
+        *(np.zeros(shape, kind) for kind in kinds),
+        children,
+        np.zeros(shape, np.float32),
+        outputs,
+        start.astype(np.float32),
+    )  # type: ignore[call-arg]
     for number, (tree, _) in enumerate(trees):
         nodes, inner = tree.nodes, np.flatnonzero(tree.nodes["is_leaf"] == 0)
-        forest.feature[number, inner], forest.threshold[number, inner] = nodes["feature_idx"][inner], nodes["num_threshold"][inner]  # fmt: skip
+        forest.feature[number, inner], forest.threshold[number, inner] = (
+            nodes["feature_idx"][inner],
+            nodes["num_threshold"][inner],
+        )
         forest.blank_goes_right[number, inner] = nodes["missing_go_to_left"][inner] == 0
         children[number, inner] = np.stack([nodes["left"], nodes["right"]], 1)[inner]
         forest.value[number, : len(nodes)] = nodes["value"]

@@ -46,7 +46,7 @@ class Forest(NamedTuple):
         return self.start + np.stack([values[:, self.output == n].sum(1) for n in range(len(self.start))], axis=1)
 
     def contributions(self, x: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """[rows, features], along `directions` [rows, outputs]. Each split is credited with the change that it makes."""
+        """[rows, features], along `directions` [rows, outputs]. Each split gets the change that it makes."""
         found, value = np.zeros(x.size), self.value.ravel()
         for pairs, nodes, following in self._steps(x):
             rows, trees = np.divmod(pairs, len(self.value))

@@ -21,7 +21,10 @@ def trees_logits(task: Any, model: "BaseModel", spec: Spec) -> np.ndarray:
     """[targets, width], filled for the test nodes. Runs with the same split, summaries and versions share them."""
     plan = model.artifacts.get("event_plan", np.empty(0))
     key = hashlib.sha256(repr(spec.versions).encode() + task.train.tobytes() + plan.tobytes()).hexdigest()[:12]
-    path, logits = workspace.folder("cache") / f"trees.{spec.data_hash}.{key}.safetensors", np.zeros(task.target.labels.shape, np.float32)  # fmt: skip
+    path, logits = (
+        workspace.folder("cache") / f"trees.{spec.data_hash}.{key}.safetensors",
+        np.zeros(task.target.labels.shape, np.float32),
+    )
     try:
         logits[task.split.test] = files.read_arrays(path, ["logits"])["logits"]
     except DataError:
