@@ -44,6 +44,8 @@ for command in (
     forecasting.rank,
     inspecting.explain,
     inspecting.relations,
+    inspecting.importance,
+    inspecting.errors,
     inspecting.faithfulness,
     inspecting.embed,
     graphs.cluster,

@@ -24,7 +24,7 @@ _DATABASES = ("shop", "f1")
 NAMES = ("demo", *(name for name in BENCHMARKS if name not in _DATABASES))
 
 # Raise this when a benchmark's files would be read into a different graph. Older runs keep the graph they had.
-_BUILD = 1
+_BUILD = 2
 
 
 @dataclass(frozen=True)

@@ -275,7 +275,7 @@ class Run:
             from hinormer.explain.forecasts.explanation import ForecastExplanation
 
             return ForecastExplanation(self.forecasts, index, changes)
-        if self.reads_contexts or changes != WhatIf():
+        if self.reads_contexts or changes:
             return Explanation(self.results, index, changes)
         return NetworkExplanation(self.results, index)
 
@@ -318,6 +318,22 @@ class Run:
 
             return age_bias(self.forecasts)
         return relations(self.results)
+
+    def importance(self, by: str = "column", most_nodes: int = 100) -> "pd.DataFrame":
+        """Each `column`, `metapath` or `type`, by the mean size of its contribution over a sample of test nodes."""
+        from hinormer.explain.importance import importance
+
+        if self.is_forecast:
+            from hinormer.explain.forecasts import overall
+
+            return overall.importance(self.forecasts, by, most_nodes)
+        return importance(self.results, by, most_nodes)
+
+    def errors(self, by: str = "label") -> "pd.DataFrame":
+        """The test score among the nodes of each `label`, `degree`, or value of one of their columns."""
+        from hinormer.explain.errors import errors
+
+        return errors(self.results, by)
 
     def faithfulness(self, most_nodes: int = 500) -> "pd.DataFrame":
         """Scores as tokens are removed by effect, by attention and at random."""

@@ -1,6 +1,6 @@
 """One forecast, explained: its reasons, a timeline of its events, and what would follow from other events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Self
@@ -14,8 +14,8 @@ from hinormer.explain.base import BaseExplanation
 from hinormer.explain.forecasts import words
 from hinormer.explain.forecasts.edits import Rows, edited
 from hinormer.explain.forecasts.results import Contributions, ForecastResults
-from hinormer.explain.reasons import in_order
-from hinormer.explain.sentences import listed, notable, value_in_words
+from hinormer.explain.reasons import Reason, reasons_table
+from hinormer.explain.sentences import for_and_against, listed, value_in_words
 from hinormer.explain.what_if import WhatIf
 from hinormer.loader.events.contexts import Contexts
 from hinormer.loader.events.loader import parts_of
@@ -126,21 +126,15 @@ class ForecastExplanation(BaseExplanation):
         rows += [
             ("node", *row) for row in events[["type", "id", "name", "days ago", "contribution", "relation"]].to_numpy()
         ]
-        rows = _merged(rows)
-        rest = self.margin - self.baseline - sum(row[5] for row in rows)
-        return in_order([*rows, ("rest", "", "", "all of it together", None, rest, "not traced to one token")])
+        return reasons_table(_merged(map(Reason._make, rows)), self.margin - self.baseline)
 
     @property
     def axis_title(self) -> str:
         return self.task.margin_title(self.logits, self.focus)
 
     def sentences(self) -> list[str]:
-        said, subject = [self.verdict()], self.task.subject(self.focus)
-        helping, hurting = notable(self.reasons)
-        if len(helping):
-            said.append(f"What speaks most for {subject}: {'; '.join(helping['name'])}.")
-        if len(hurting):
-            said.append(f"What speaks most against {'it' if len(helping) else subject}: {'; '.join(hurting['name'])}.")
+        why, _ = for_and_against(self.reasons, self.task.subject(self.focus), lambda rows: "; ".join(rows["name"]))
+        said = [self.verdict(), why]
         if self.changes:
             said.append(
                 f"{self.changes_in_words()}, {self.task.change_in_words(self.base.logits, self.logits, self.focus)}"
@@ -183,10 +177,10 @@ class ForecastExplanation(BaseExplanation):
         return self._summary() | why | {"time": str(self.time), "timeline": events}
 
 
-def _merged(rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+def _merged(reasons: Iterable[Reason]) -> list[Reason]:
     """Where there are no rows, every summary of them says so. That is one reason."""
-    found: dict[tuple[str, str], tuple[Any, ...]] = {}
-    for row in rows:
-        earlier = found.get(key := (row[3], row[6]))
-        found[key] = (*earlier[:5], earlier[5] + row[5], earlier[6]) if earlier else row
+    found: dict[tuple[str, str], Reason] = {}
+    for row in reasons:
+        earlier = found.get(key := (row.name, row.how))
+        found[key] = earlier._replace(contribution=earlier.contribution + row.contribution) if earlier else row
     return list(found.values())
