@@ -32,7 +32,7 @@ def mean_and_spread(values, scale):
 
 def score(name, arguments):
     found = {}
-    for model, preset in (("hinormer", arguments.preset), ("trees", "default")):
+    for model, preset in (("hinormer", arguments.preset), *[("trees", "default")] * (not arguments.alone)):
         runs = [
             command("train", name, "--model", model, "--preset", preset, "--seed", seed)
             for seed in range(arguments.seeds)
@@ -44,8 +44,9 @@ def score(name, arguments):
         )
         wall, cpu = max(run.seconds for run in runs), max(run.cpu_seconds for run in runs)
         print(f"{name:16} {model:9} {key} validation {validation}, test {test}; slowest {wall:.0f} s ({cpu:.0f} CPU s)")
-    gap = hn.compare([run["id"] for runs in found.values() for run in runs])
-    print(f"{name:16} same as last time {scale * found['trees'][0]['last_time'][key]:.2f}. {gap.test()}", flush=True)
+    rivals = (f"{rival} {scale * found['hinormer'][0][rival][key]:.2f}" for rival in ("trees", "last_time"))
+    gap = "" if arguments.alone else hn.compare([run["id"] for runs in found.values() for run in runs]).test()
+    print(f"{name:16} beside each run: {', '.join(rivals)}. {gap}", flush=True)
 
 
 def f1(arguments):
@@ -134,6 +135,7 @@ def main():
     parser.add_argument("--preset", default="default")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--frozen", action="store_true")
+    parser.add_argument("--alone", action="store_true", help="train no seeds of trees")
     parser.add_argument("--flights", type=Path)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     arguments = parser.parse_args()

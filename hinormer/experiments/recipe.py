@@ -7,7 +7,7 @@ from typing import Any
 from hinormer.config import as_typed
 from hinormer.datasets.catalog import pinned
 from hinormer.errors import HinormerError
-from hinormer.training.catalog import find_method
+from hinormer.training.specs import method_of
 from hinormer.workspace.records import Spec
 
 
@@ -34,7 +34,7 @@ def data_of(spec: Spec) -> str:
 def overrides_of(spec: Spec) -> dict[str, Any]:
     """Its own, and whatever the preset has changed since."""
     with suppress(HinormerError):  # a user's model may not be registered here
-        settings = find_method(spec.model).settings(**spec.settings)
+        settings = method_of(spec).settings(**spec.settings)
         changed = settings.changes_from(spec.preset, spec.dataset, spec.task)
         return spec.overrides | {key: value for key, value in changed.items() if key not in spec.overrides}
     return spec.overrides

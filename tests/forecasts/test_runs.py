@@ -150,7 +150,7 @@ def test_sweeps_compare_and_export_work_as_for_any_run(leaving, leaving_run, tre
     swept = hn.sweep(leaving, {"second_hop": [0, 1]}, **quick)
     assert [run.settings["second_hop"] for run in swept.runs()] == [0, 1]
     comparison = hn.compare(leaving_run, trees_run)
-    scores = {group.spec.model: group.scores("test")[0]["auroc"] for group in comparison.groups}
+    scores = {group.spec.model: group.scores("test")[0]["auroc"] for group in comparison.groups.values()}
     assert abs(comparison.test().difference) == pytest.approx(abs(scores["hinormer"] - scores["trees"]), abs=1e-6)
     assert len(comparison.table()) == 2
     assert len(comparison.disagreements())
@@ -197,7 +197,7 @@ def test_stored_trees_predict_as_scikit_learn_does_and_their_contributions_add_u
     rng, fitted, original = np.random.default_rng(0), [], Base.fit
     monkeypatch.setattr(Base, "fit", lambda self, *a, **k: fitted.append(original(self, *a, **k)))
     x = rng.normal(size=(900, 5)).astype(np.float32)
-    y = {"softmax": x[:, :3] == x[:, :3].max(1, keepdims=True), "sigmoid": x[:, :2] > 0, "median": x[:, :1]}[objective]
+    y = {"softmax": x[:, :3] == x[:, :3].max(1, keepdims=True), "sigmoid": x[:, :2] > 0, "median": x[:, :1] + 0}[objective]
     x[rng.random(x.shape) < 0.1] = np.nan
     forest = boost((x[:600], y[:600]), (x[600:], y[600:]), objective, TreeSettings(trees=12), 0)
     assert forest.predict(x) == pytest.approx(np.hstack([own._raw_predict(x) for own in fitted]), abs=1e-5)

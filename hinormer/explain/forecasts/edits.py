@@ -25,14 +25,17 @@ def edited(
     if changes.without_tokens or changes.without_types or changes.without_links:
         raise SettingsError("In a forecast, delete events with without_nodes, or change values.")
 
-    def find(node: Any) -> Rows:
+    def find(node: Any, column: str = "") -> Rows:
         if isinstance(node, str) or len(node) != 2:
             raise SettingsError(f"Name an event by its type and its id, such as ('order', 1042), not {node!r}.")
+        # An order is a row of its own table, where it has one, and otherwise the lines that carry its number.
+        if node[0] in database and (own := database[node[0]]).title and (not column or own.get(column)):
+            return _named(own, str(node[1]))
         return events.get((node[0], str(node[1]))) or _named(database.find(node[0]), str(node[1]))
 
     for name, value in changes.values.items():
         *node, column = name.split(":", 2) if isinstance(name, str) and name.count(":") >= 2 else np.atleast_1d(name)
-        table, rows = find(node) if node else (examples.entity, np.array([entity] * (entity >= 0), int))
+        table, rows = find(node, str(column)) if node else (examples.entity, np.array([entity] * (entity >= 0), int))
         database = _with_value(database, table, rows, str(column), value)
     if changes.values and examples.question:
         database = with_asked_column(database, examples.question)

@@ -161,11 +161,11 @@ class ForecastExplanation(BaseExplanation):
         current = self
         for _ in range(most):
             own = current.timeline.query("hop == 1")
-            tried = pd.concat([own.head(2), own.loc[(direction * own["contribution"]).nsmallest(_TRIED).index]])
+            tried = pd.concat([own.groupby("type").head(1), own.loc[(direction * own["contribution"]).nsmallest(_TRIED).index]])
             nodes = dict.fromkeys(zip(tried["type"], tried["id"], strict=True))
             options = (current.under(current.changes.plus(WhatIf(without_nodes=[node]))) for node in nodes)
             best = max(options, key=lambda option: direction * option.margin, default=current)
-            if direction * (best.margin - current.margin) <= 0:
+            if best is current:
                 return None
             if self.task.is_altered(self.logits, (current := best).logits):
                 return current
