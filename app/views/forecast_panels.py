@@ -118,7 +118,9 @@ def explained(stored: Any) -> None:
         st.subheader("Reasons", anchor=False)
         chart("reasons", plots.waterfall(explanation), explanation.reasons)
     with right:
-        st.subheader("Timeline", anchor=False, help="An event counts as a token of its own, and in the summaries.")
+        st.subheader(
+            "Timeline", anchor=False, help="An event's size is what it adds itself, and its part of the summaries."
+        )
         if len(explanation.timeline):
             chart("timeline", plots.timeline(explanation), explanation.timeline)
         else:

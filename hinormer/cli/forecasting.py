@@ -71,7 +71,7 @@ def forecast(
     graph = asked.register(name) if name else asked.graph
     for line in asked.notices:
         say(f"Note: {line}", to_stderr=True)
-    over_time = forecasts.over_time(graph, 20).astype({"time": str})
+    over_time = forecasts.over_time(graph).astype({"time": str})
     split = {key: int(count) for key, count in over_time.groupby("set", sort=False)["examples"].sum().items()}
     if json:
         about = {"name": name, "question": graph.description, "split": split, "notices": asked.notices}
@@ -99,6 +99,7 @@ def rank(
 ) -> None:
     """Rank a forecast's entities as of now, each with its top three reasons. Nothing is trained again."""
     from hinormer.api import open_run
+    from hinormer.data.examples import moment
     from hinormer.workspace.outputs import check_replaceable
 
     if out and any(out.resolve() == Path(each).resolve() for each in tables or ()):
@@ -116,4 +117,4 @@ def rank(
         print_json(records(ranking.predictions(top).astype({"time": str})))
     else:
         print_frame(ranking.predictions(top or _SHOWN).drop(columns="time"))
-        say(f"Of {len(ranking):,} as of {ranking.time}. To write them all: --out FILE")
+        say(f"Of {len(ranking):,} as of {moment(ranking.time.timestamp())}. To write them all: --out FILE")

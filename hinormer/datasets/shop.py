@@ -42,11 +42,11 @@ def shop_tables(customers: int = 1500, seed: int = 0) -> dict[str, pd.DataFrame]
     of_order = np.repeat(np.arange(len(who)), 1 + rng.poisson(2.2 * appetite[who]))
     product, quantity = (rng.random(len(of_order)) ** 2 * len(kinds)).astype(int), rng.geometric(0.6, len(of_order))
     told = np.flatnonzero(complained & (day + 3 < _DAYS))
-    first, last = (rng.choice(names.split(), customers) for names in (_NAMES, _SURNAMES))
+    first, middle, last = (rng.choice(names.split(), customers) for names in (_NAMES, _NAMES, _SURNAMES))
     columns = {
         "customers": {
             "customer_id": np.arange(1, customers + 1),
-            "name": np.char.add(np.char.add(first, " "), last),
+            "name": [f"{a} {b[0]}. {c}" for a, b, c in zip(first, middle, last, strict=True)],
             "joined": _FIRST_DAY + joined.astype("timedelta64[D]"),
             "birth_date": _FIRST_DAY - rng.integers(18 * 365, 75 * 365, customers).astype("timedelta64[D]"),
             "plan": plan,

@@ -61,7 +61,7 @@ def calibration(table: pd.DataFrame) -> go.Figure:
 
 
 def timeline(explanation: "ForecastExplanation") -> go.Figure:
-    """The events in one example's context, each sized by its own contribution. A point's `customdata` is its row."""
+    """The events in one example's context, each sized by its contribution. A point's `customdata` is its row."""
     table, subject = explanation.timeline, text(explanation.task.subject(explanation.focus), 40)
     relations = list(table.sort_values("hop", kind="stable")["relation"].unique())
     lanes, shares = table["relation"].map(relations.index).astype(float), table["contribution"]
@@ -72,7 +72,7 @@ def timeline(explanation: "ForecastExplanation") -> go.Figure:
     sides = (
         (f"for {subject}", shares > 0, ACCENT),
         ("against", shares < 0, CONTRAST),
-        ("in the summaries only", shares == 0, GREY),
+        ("no part", shares == 0, GREY),
     )
     for name, own, colour in (side for side in sides if side[1].any()):
         hover = [f"{text(row.name, 140)}<br>{row.contribution:+.2g}" for row in table[own].itertuples()]

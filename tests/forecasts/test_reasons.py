@@ -49,6 +49,9 @@ def test_a_long_silence_is_the_main_reason_for_leaving(leaving_run):
     listed = leaving_run.rank().predictions(15)
     reasons = listed["reason 1"] + listed["reason 2"] + listed["reason 3"]
     assert reasons.str.contains(r"order \d+ days ago|no orders").mean() > 0.7
+    explanation = leaving_run.rank().explain(listed["id"][listed["reason 1"].str.startswith("last order").idxmax()])
+    orders = explanation.timeline.query("relation == 'orders'")
+    assert orders["contribution"].idxmax() == orders["time"].idxmax()
 
 
 @pytest.mark.parametrize("name", ["leaving_run", "spend_run", "trees_run"])
@@ -66,8 +69,9 @@ def test_a_what_if_is_the_same_as_changing_the_tables(name, request, tables, reg
     assert changed.sentences()[-1].startswith(f"Without order {last} and with plan = new")
 
 
-def test_a_counterfactual_deletes_a_few_events_and_alters_the_prediction(leaving_run, regular):
-    start = leaving_run.rank().explain(regular)
+def test_a_counterfactual_deletes_a_few_events_and_alters_the_prediction(leaving_run):
+    ranking = leaving_run.rank()
+    start = ranking.explain(ranking.predictions()["id"][len(ranking) * 3 // 4])
     found = start.counterfactual()
     assert (start.prediction, found.prediction) == ("no", "yes")
     assert start.what_if(without_nodes=found.changes.without_nodes).margin == found.margin

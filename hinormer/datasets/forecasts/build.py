@@ -149,10 +149,11 @@ def over_time(graph: Graph, most: int = 60) -> pd.DataFrame:
     """For each set and period: its examples, and their base rate, which for a number is its mean."""
     target, parts = graph.target, []
     assert target.examples
+    per_period = -(-len(np.unique(target.examples.times)) // most)
     for name in SETS:
         nodes = getattr(target, name)
         times = target.examples.times[nodes]
-        starts = periods(times, max(1, round(most * len(nodes) / len(target.labelled))))
+        starts = periods(times, max(1, round(len(np.unique(times)) / per_period)))
         table = pd.DataFrame({"time": starts, "label": target.labels[nodes, -1].astype(float)})
         parts.append(table.groupby("time")["label"].agg(examples="size", rate="mean").reset_index().assign(set=name))
     table = pd.concat(parts, ignore_index=True)

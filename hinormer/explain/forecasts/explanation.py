@@ -95,23 +95,35 @@ class ForecastExplanation(BaseExplanation):
 
     @cached_property
     def timeline(self) -> pd.DataFrame:
-        """The events in its context, the latest first, with what each adds as a token of its own."""
+        """The events in its context, the latest first.
+
+        An event's `contribution` is what it adds `as a token` of its own, and its part of the summaries' shares.
+        """
         rows, found, first = [], self._found, len(self.contexts.plan.summaries)
         for number, places in self._latest():
-            history = self.contexts.histories[number]
-            source, size = history.source, found.events[number].shape[1]
+            history, size = self.contexts.histories[number], found.events[number].shape[1]
+            source, (own, attention) = history.source, np.zeros((2, len(places)))
+            if size and found.attention is not None:
+                own, attention = found.events[number][0, : len(places)], found.attention[0, first : first + len(places)]
             said = words.events_in_words(self.contexts, number, places, np.zeros(len(places), int))
-            relation = words.relation_name(self.contexts.database, source)
-            for rank, (own_id, (name, days)) in enumerate(zip(words.event_ids(history, places), said, strict=True)):
-                share = found.events[number][0, rank] if rank < size else 0.0
-                attention = found.attention[0, first + rank] if found.attention is not None and rank < size else 0.0
-                rows.append((relation, source.noun, own_id, name, days, 1 + bool(source.via), share, attention))
+            about = words.relation_name(self.contexts.database, source), source.noun, 1 + bool(source.via)
+            each = words.event_ids(history, places), said, own + self._through_summaries(number, places), own, attention
+            rows += [(*about, own_id, *phrase, *numbers) for own_id, phrase, *numbers in zip(*each, strict=True)]
             first += size
-        columns = ["relation", "type", "id", "name", "days ago", "hop", "contribution", "attention"]
-        table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(("days ago", *columns[-2:]), float))
+        numbers = ["days ago", "contribution", "as a token", "attention"]
+        table = pd.DataFrame(rows, columns=["relation", "type", "hop", "id", "name", *numbers])
+        table = table.astype(dict.fromkeys(numbers, float))
         seen = pd.Timestamp(self.contexts.moments.seen_until[0], unit="s")
         table.insert(0, "time", (seen - pd.to_timedelta(table["days ago"], unit="D")).dt.round("s"))
         return table.sort_values("days ago", kind="stable", ignore_index=True)
+
+    def _through_summaries(self, number: int, places: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(places))
+        for summary, share in zip(self.contexts.plan.summaries, self._found.summaries[0], strict=True):
+            if summary.source == number:
+                rows, parts = words.behind(self.contexts.histories[number], summary)
+                found += share * ((places[:, None] == rows) @ parts)
+        return found
 
     @cached_property
     def reasons(self) -> pd.DataFrame:
@@ -122,9 +134,9 @@ class ForecastExplanation(BaseExplanation):
             source = plan.sources[summary.source] if summary.source >= 0 else None
             kind, how = (source.noun, words.relation_name(database, source)) if source else (plan.entity, "its own")
             rows.append(("column", kind, words.topic(database, plan, summary), name, value, share, how))
-        events = self.timeline[self.timeline["contribution"] != 0]
+        events = self.timeline[self.timeline["as a token"] != 0]
         rows += [
-            ("node", *row) for row in events[["type", "id", "name", "days ago", "contribution", "relation"]].to_numpy()
+            ("node", *row) for row in events[["type", "id", "name", "days ago", "as a token", "relation"]].to_numpy()
         ]
         return reasons_table(_merged(map(Reason._make, rows)), self.margin - self.baseline)
 
@@ -161,7 +173,9 @@ class ForecastExplanation(BaseExplanation):
         current = self
         for _ in range(most):
             own = current.timeline.query("hop == 1")
-            tried = pd.concat([own.groupby("type").head(1), own.loc[(direction * own["contribution"]).nsmallest(_TRIED).index]])
+            tried = pd.concat(
+                [own.groupby("type").head(1), own.loc[(direction * own["contribution"]).nsmallest(_TRIED).index]]
+            )
             nodes = dict.fromkeys(zip(tried["type"], tried["id"], strict=True))
             options = (current.under(current.changes.plus(WhatIf(without_nodes=[node]))) for node in nodes)
             best = max(options, key=lambda option: direction * option.margin, default=current)

@@ -19,6 +19,7 @@ Said = tuple[str, Any]
 
 _QUOTED_ROWS = 10
 _SHOWN_COLUMNS = 3
+_ABOUT_ROWS = {"recency": "recency", "tenure": "start", "count": "number"}
 
 
 def whose(database: Database, source: Source) -> str:
@@ -45,7 +46,7 @@ def topic(database: Database, plan: Plan, summary: Summary) -> str:
         return column_name(summary.column) if summary.column else f"time of the {summary.cycle}"
     rows = relation_name(database, plan.sources[summary.source])
     if summary.column is None:
-        return f"{'recency' if summary.kind == 'recency' else 'number'} of {rows}"
+        return f"{_ABOUT_ROWS[summary.kind]} of {rows}"
     return f"{'total ' * (summary.kind == 'sum')}{column_name(summary.column)} of {rows}"
 
 
@@ -84,7 +85,7 @@ def summary_in_words(contexts: Contexts, summary: Summary, examples: np.ndarray)
     history = contexts.histories[summary.source]
     source, told = history.source, history.end[examples] > history.start[examples]
     said: list[Said] = [(f"no earlier {source.noun}{whose(database, source)}", None)] * len(examples)
-    describe = {"recency": _recency, "count": _count, "sum": _sum}.get(summary.kind, _mean)
+    describe = {"recency": _recency, "tenure": _tenure, "count": _count, "sum": _sum}.get(summary.kind, _mean)
     for place, own in zip(np.flatnonzero(told), describe(history, summary, examples[told]), strict=True):
         said[place] = own
     return said
@@ -102,6 +103,12 @@ def _recency(history: History, summary: Summary, examples: np.ndarray) -> list[S
         )
         for age, gap, n in zip(latest.tolist(), gaps.tolist(), count.tolist(), strict=True)
     ]
+
+
+def _tenure(history: History, summary: Summary, examples: np.ndarray) -> list[Said]:
+    ages = _ago(history.database, history, history.start[examples], history.times[examples])
+    rows = history.source.noun + whose(history.database, history.source)
+    return [(f"first {rows} {span(age)} ago", age / DAY) for age in ages.tolist()]
 
 
 def _count(history: History, summary: Summary, examples: np.ndarray) -> list[Said]:
@@ -122,8 +129,8 @@ def _sum(history: History, summary: Summary, examples: np.ndarray) -> list[Said]
         np.r_[0, np.nan_to_num(history.values(summary.column)).cumsum(dtype=float)],
     )
     sums = (running[history.end[examples]] - running[history.until(window)[examples]]).round(6) + 0.0
-    what = f"total {column_name(summary.column)} of {relation_name(history.database, history.source)}"
-    return [(f"{what} {value_in_words(value)} in the last {span(window)}", value) for value in sums.tolist()]
+    name, rows = column_name(summary.column), relation_name(history.database, history.source)
+    return [(f"{name} totalling {value_in_words(value)} in the last {span(window)} of {rows}", value) for value in sums.tolist()]
 
 
 def _mean(history: History, summary: Summary, examples: np.ndarray) -> list[Said]:
@@ -141,6 +148,26 @@ def _mean(history: History, summary: Summary, examples: np.ndarray) -> list[Said
             value, blank = sum(filled) / len(filled), f" (blank in {count - len(filled)})" * (len(filled) < count)
             said.append((f"{name} {'averaging ' * (count > 1)}{value_in_words(value)} in {rows}{blank}", value))
     return said
+
+
+def behind(history: History, summary: Summary) -> tuple[np.ndarray, np.ndarray]:
+    """For one example: the places of the rows that a summary's phrase is about, and their parts of it, which sum to 1.
+
+    A mean or a sum is put down to the rows that pull it the way that it has gone.
+    """
+    start, end = int(history.start[0]), int(history.end[0])
+    first = {"recency": end - 1, "mean": end - _QUOTED_ROWS}.get(summary.kind)
+    first, end = (start, min(start + 1, end)) if summary.kind == "tenure" else (first, end)
+    places = np.arange(history.until(history.source.windows[1])[0] if first is None else max(start, first), end)
+    weights = np.ones(len(places))
+    if (column := summary.column) and len(places):
+        values = history.values(column, places)
+        if column.levels:
+            weights = values == Counter(values.tolist()).most_common(1)[0][0]
+        else:
+            pulls = np.nan_to_num(values) if summary.kind == "sum" else column.encode(history.database, values)[0]
+            weights = np.maximum(pulls * np.sign(pulls.sum(dtype=float)), 1e-9)
+    return places, weights / max(weights.sum(), 1e-30)
 
 
 def event_ids(history: History, places: np.ndarray) -> list[str]:

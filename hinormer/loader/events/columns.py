@@ -100,6 +100,8 @@ def columns_of(
         for path, end in database.paths(table, 2):
             if avoided and path[: len(avoided)] == avoided:
                 continue
+            if path and path == avoided[: len(path)] and database[end].times is not None:
+                continue  # an order on the way from its lines is an event of its own
             for field in sorted(database[end].fields, key=lambda field: field.name):
                 on_the_way = (*path, field.name) == avoided[: len(path) + 1]
                 if field.kind in kinds and not on_the_way and (end, field.name) not in left_out:

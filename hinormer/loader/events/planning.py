@@ -85,8 +85,8 @@ class Candidates:
             self.sources[number] = replace(self.sources[number], noun=f"{noun} line")
         self.add(replace(source, bundled=True, noun=noun, shared_key=shared))
         # Each fact is told once: by the bundles, or by their own table if they have one.
-        told_by_table = [Summary(kind, number + 1) for kind in ("recency", "count") if len(source.path) > 1]  # type: ignore[arg-type]
-        for summary in (Summary("recency", number), *told_by_table):
+        told_by_table = [Summary(kind, number + 1) for kind in ("recency", "tenure", "count") if len(source.path) > 1]  # type: ignore[arg-type]
+        for summary in (Summary("recency", number), Summary("tenure", number), *told_by_table):
             self.blocks.pop(summary, None)
 
     def _add_own(self, summary: Summary) -> None:

@@ -25,7 +25,7 @@ _SUM_STEPS = 1024
 class Summary:
     """One token: a few numbers about one thing."""
 
-    kind: Literal["attribute", "calendar", "recency", "count", "mean", "sum"]
+    kind: Literal["attribute", "calendar", "recency", "tenure", "count", "mean", "sum"]
     source: int = -1
     """Its place in the plan's sources."""
     column: Column | None = None
@@ -35,6 +35,8 @@ class Summary:
 def summaries_of(number: int, source: Source) -> Iterator[Summary]:
     yield Summary("recency", number)
     yield Summary("count", number)
+    if not source.via:
+        yield Summary("tenure", number)
     for column in source.columns:
         yield Summary("mean", number, column)
         # A bundle's sums are those of its rows.
@@ -64,19 +66,26 @@ class Windows:
     def of(self, summary: Summary, encoded: np.ndarray | None) -> np.ndarray:
         """`encoded` is its column's [width, rows]."""
         if summary.column is None or encoded is None:
-            return self.recency() if summary.kind == "recency" else self.counts()
+            return {"recency": self.recency, "tenure": self.tenure, "count": self.counts}[summary.kind]()
         if summary.kind == "sum":
             return self.sums(summary.column)
         return self.shares(encoded) if summary.column.levels else self.means(encoded)
 
     def recency(self) -> np.ndarray:
-        """The logs of the ages of the latest, the third latest and the first row, and of the usual gap between rows."""
-        history, count = self.history, self.history.end - self.history.start
-        back = np.minimum(count[:, None], [1, 3, 10, 1 << 30 if not history.source.via else 40])
-        ages = history.ages(np.where(back > 0, history.end[:, None] - back, -1)).T
-        gap = (ages[2] - ages[0]) / np.where(count > 1, back[:, 2] - 1, np.nan)
-        latest, third, first, gap = np.log1p(np.stack([ages[0], ages[1], ages[3], gap]) / age_unit(history.source))
-        return np.stack([latest, third, first, gap, latest - gap])
+        """The logs of the latest row's age and of the usual gap between the last ten, and their difference."""
+        history = self.history
+        count = np.minimum(history.end - history.start, 10)
+        latest, earliest = history.ages(np.where(count > 0, history.end - np.stack([count**0, count]), -1).T).T
+        latest, gap = self._logs(np.stack([latest, (earliest - latest) / np.where(count > 1, count - 1, np.nan)]))
+        return np.stack([latest, gap, latest - gap])
+
+    def tenure(self) -> np.ndarray:
+        """The log of the first row's age."""
+        history = self.history
+        return self._logs(history.ages(np.where(history.end > history.start, history.start, -1)[:, None]).T)
+
+    def _logs(self, seconds: np.ndarray) -> np.ndarray:
+        return np.log1p(seconds / age_unit(self.history.source))
 
     def counts(self) -> np.ndarray:
         return np.log1p(np.stack([self.history.end - start for start in self.starts]), dtype=np.float32)
