@@ -130,7 +130,10 @@ def _sum(history: History, summary: Summary, examples: np.ndarray) -> list[Said]
     )
     sums = (running[history.end[examples]] - running[history.until(window)[examples]]).round(6) + 0.0
     name, rows = column_name(summary.column), relation_name(history.database, history.source)
-    return [(f"{name} totalling {value_in_words(value)} in the last {span(window)} of {rows}", value) for value in sums.tolist()]
+    return [
+        (f"{name} totalling {value_in_words(value)} in the last {span(window)} of {rows}", value)
+        for value in sums.tolist()
+    ]
 
 
 def _mean(history: History, summary: Summary, examples: np.ndarray) -> list[Said]:

@@ -20,7 +20,8 @@ _MOST_TRIED = 12
 _LADDER = (600, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 90 * DAY, 365 * DAY)
 _WINDOWS = (1, 3, 12)
 # A correlation with the label of fewer standard errors than this is chance. The second hop has more tries.
-_BEYOND_CHANCE, _BEYOND_MORE_CHANCE = 3.5, 4.5
+_LIKELY, _BEYOND_CHANCE, _BEYOND_MORE_CHANCE = 2.5, 3.5, 4.5
+_FEW_EXAMPLES = 4000
 _FEWEST_ENTITIES = 30
 _ROUNDS = 8
 
@@ -202,6 +203,8 @@ def fit_plan(
 
     # The calendar and the entity's own numbers may matter only together with others.
     kept = [own for own in ranked if own.column is None or (own.kind == "attribute" and not own.column.levels)]
+    if len(sample) < _FEW_EXAMPLES:  # too few to learn that from, and enough to learn it by heart
+        kept = [own for own in kept if strengths[own] > _LIKELY] or ranked[:1]
     kept = kept[: options.summary_tokens // 2]
     strong = [own for own in ranked if own not in kept and strengths[own] > _BEYOND_CHANCE]
     kept += strong[: max(1, options.summary_tokens // 3)]

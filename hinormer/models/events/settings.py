@@ -97,7 +97,5 @@ class EventSettings(AggregateSettings):
     def presets(cls, dataset: str) -> dict[str, Preset]:
         return {
             "default": Preset("One layer of attention over an entity's latest rows and summaries of its past.", {}),
-            "best": Preset(
-                "The average of eight such networks, on longer contexts.", {"members": 8, "context_size": 48}
-            ),
+            "best": Preset("The average of six such networks.", {"members": 6}),
         }
