@@ -1,7 +1,7 @@
 import streamlit as st
 
-from app import navigation, state
-from app.components import pickers, text
+from app import navigation, state, url
+from app.components import controls, pickers, text
 from app.components.charts import chart, with_row_names
 from app.views import forecast_panels
 from hinormer import plots
@@ -16,21 +16,38 @@ if run := pickers.trained_run("This page shows which types of node a trained mod
     with st.sidebar:
         layer = pickers.one_or_mean("Layer", run.spec.settings["layers"])
         head = pickers.one_or_mean("Head", run.spec.settings["heads"])
-        of_class = st.selectbox("Nodes predicted as", found.classes, index=None, placeholder="Anything")
-    st.caption(f"From the contexts of {found.nodes:,} nodes. A blank cell is a pair of types that never meet in one.")
+        predicted = [name for name, counts in zip(found.classes, found.queries, strict=False) if counts.any()]
+        of_class = controls.select("class", "Nodes predicted as", predicted, None, placeholder="Anything")
+        if unseen := [name for name in found.classes if name not in predicted]:
+            text.paragraphs(f"None of these nodes is predicted as {', '.join(unseen)}.", style="quiet")
+    if of_class is not None:
+        url.mention("class", of_class)
+    text.paragraphs(found.worth["sentence"], style="lead")
     for note in found.notes:
         text.notice(note)
-    text.paragraphs(found.which_rows_count, style="quiet")
+
+    st.subheader("By the way that a token was reached", anchor=False)
+    shown = controls.segments("value", "Show", ["bias", "attention"], "bias", label_visibility="collapsed")
+    st.caption(
+        f"From the contexts of {found.nodes:,} nodes. A row is a relation at a hop, or a summary. Bias is what each "
+        "head adds to the score of such a token, and attention is the share that they all get. The most attended are drawn."
+    )
+    chart(
+        "routes",
+        plots.routes(found, shown, layer, of_class),
+        with_row_names(found.routes(shown, layer, of_class), "route"),
+    )
+    text.paragraphs(f"{found.which_rows_count} A blank cell is a pair of types that never meet.", style="quiet")
 
     views = (
         (
             "bias",
-            "Relation bias",
+            "Relation bias, by type",
             "What a pair's types add to its score. Each row is centred on zero.",
         ),
         (
             "attention",
-            "Attention mass",
+            "Attention mass, by type",
             "The share of attention that each type gets. Common ones get more.",
         ),
     )

@@ -49,7 +49,13 @@ def _by_group(explanation: "Explanation", group: str | None, most: int) -> list[
             continue
         steps += [(reason_in_words(row), row.contribution, text(row.how, 90)) for row in top.itertuples()]
         if len(top) < len(members):
-            steps.append((f"the rest of {name}", totals[name] - top["contribution"].sum(), ""))
+            steps.append(
+                (
+                    f"the rest of {name}" if name == OWN else f"the rest of the {name}",
+                    totals[name] - top["contribution"].sum(),
+                    "",
+                )
+            )
     return steps
 
 

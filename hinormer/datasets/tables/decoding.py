@@ -12,6 +12,11 @@ from hinormer.data.graph import Graph
 from hinormer.datasets.tables.names import squashed
 from hinormer.errors import DataError, SettingsError, unknown
 
+FURTHEST = 6
+"""In standard deviations: where a column's outliers are cut off."""
+NAMELESS = "feature "
+"""What comes before the number of a feature that has no name."""
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureColumn:
@@ -20,6 +25,8 @@ class FeatureColumn:
     name: str
     span: slice
     encoder: Mapping[str, Any] | None = None
+    named: bool = True
+    """False where it is known only by its number."""
 
     @property
     def role(self) -> str:
@@ -46,7 +53,8 @@ class FeatureColumn:
             )
         # Single precision has kept about five figures of the column's spread.
         value = round(value, 5 - int(np.ceil(np.log10(encoder["scale"]))))
-        return float(f"{encoder['bend'] * np.sinh(value):.4g}") if encoder["bend"] else value + 0.0
+        value = float(f"{encoder['bend'] * np.sinh(value):.4g}") if encoder["bend"] else value + 0.0
+        return value if abs(own[0]) < FURTHEST else f"{'at least' if own[0] > 0 else 'at most'} {value:.4g}"
 
     def encode(self, value: Any) -> np.ndarray:
         """This column's features for a cell, which may be typed as text. None is a blank."""
@@ -82,14 +90,17 @@ def _feature_columns(graph: Graph, kind: int) -> list[FeatureColumn]:
     )
     ends = np.cumsum([0, *(encoder["width"] for encoder in encoders)]).tolist()
     if ends[-1] != nodes.features.shape[1]:
-        return [FeatureColumn(f"feature {n}", slice(n, n + 1)) for n in range(nodes.features.shape[1])]
+        names = nodes.feature_names or [f"{NAMELESS}{number}" for number in range(nodes.features.shape[1])]
+        return [FeatureColumn(name, slice(n, n + 1), None, bool(nodes.feature_names)) for n, name in enumerate(names)]
     spans = map(slice, ends, ends[1:])
     return [FeatureColumn(own["column"], span, own) for own, span in zip(encoders, spans, strict=True) if own["width"]]
 
 
 def find_column(columns: list[FeatureColumn], name: str | int) -> FeatureColumn:
-    """By its name in any style or, where features have no names, by its number."""
-    for wanted in (squashed(str(name)), squashed(f"feature {name}")):
+    """By its name in any style, or by its number."""
+    if isinstance(name, int) and 0 <= name < len(columns):
+        return columns[name]
+    for wanted in (squashed(str(name)), squashed(f"{NAMELESS}{name}")):
         if found := [column for column in columns if squashed(column.name) == wanted]:
             return next((column for column in found if column.name == name), found[0])
     if not columns:
