@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from hinormer import workspace
@@ -36,6 +37,10 @@ class Entry:
     @property
     def has_results(self) -> bool:
         return bool(self.summary["test"]) and not self.status.active
+
+    @cached_property
+    def design(self) -> str:
+        return self.spec.design
 
     @property
     def label(self) -> str:

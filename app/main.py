@@ -21,7 +21,7 @@ st.set_page_config(page_title=f"{page.title} · hinormer")
 st.html(ASSETS / "app.css")
 scripts = "".join((ASSETS / name).read_text() for name in ("history.js", "downloads.js"))
 with st.container(key="scripts"):
-    st.html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
+    st.html(f"<script>{scripts}{controls.scrolling()}</script>", unsafe_allow_javascript=True)
 url.arrive(page.title)
 controls.refusal()
 try:

@@ -5,31 +5,10 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from app import url
-from app.components import controls
 from hinormer import api, workspace
 from hinormer.experiments import Run
 
 _T = TypeVar("_T")
-
-
-def recall(key: str) -> str | None:
-    return url.get(key) or url.recall(key)
-
-
-remember = url.pin
-
-
-def forget(key: str) -> None:
-    url.forget(url.get(key) or "")
-    url.clear(key)
-
-
-def linked_selectbox(
-    key: str, label: str, options: list[str], current: str, describe: Callable[[str], str] = str, **more: Any
-) -> None:
-    url.pin(key, current)
-    controls.thing(key, label, {option: describe(option) for option in options}, **more)
 
 
 @st.cache_resource(max_entries=6, show_spinner=False)

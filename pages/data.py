@@ -1,21 +1,22 @@
 import streamlit as st
 
-from app import navigation
-from app.components import datasets, text
+from app import navigation, url
+from app.components import datasets, jobs, text
 from app.components.charts import chart, view
 from app.server import visitors
+from app.views import node_search
 from hinormer import plots
-from hinormer.explain import overview, shorten
+from hinormer.explain import overview
 from hinormer.tasks import task_for
-from hinormer.workspace import delete_import, find_import
+from hinormer.workspace import discard_import, find_import
 
 st.title("Data", anchor=False)
 with st.container(width=420):
     choice = datasets.choose(describe=False)
 
-if choice is None:
+if choice is None and url.get("dataset") == "(path)":
     st.caption("Type the path of a folder or zip in the format of the Heterogeneous Graph Benchmark.")
-elif datasets.ready(choice):
+elif choice and datasets.ready(choice):
     graph = choice.load()
     nodes, edges, task = overview.node_counts(graph), overview.edge_counts(graph), task_for(graph)
     labels = task.label_view(graph.target)
@@ -35,7 +36,7 @@ elif datasets.ready(choice):
             )
             st.metric("To test on", f"{len(graph.target.test):,}")
         if st.button("Train on it", icon=":material/play_arrow:", type="primary"):
-            navigation.go("train")
+            navigation.go("train", dataset=url.get("dataset") or "")
 
     diagram, counts = st.columns([1.2, 1], gap="large")
     with diagram:
@@ -59,24 +60,7 @@ elif datasets.ready(choice):
             st.subheader("Labels", anchor=False)
             st.caption("This graph has no labels. Models learn from its links, and predict new ones.")
 
-    st.subheader("Find a node", anchor=False)
-    left, right = st.columns(2, gap="large")
-    query = left.text_input(
-        "Name or id", icon=":material/search:", placeholder=shorten(graph.target_nodes.name_of(0), 40), max_chars=200
-    )
-    found = overview.find_nodes(graph, query, 50 if query else 3)
-    if found.empty:
-        left.caption("No node has that id, or those words in its name.")
-    else:
-        event = left.dataframe(found, hide_index=True, on_select="rerun", selection_mode="single-row", height=280)
-        row = event.selection.rows[0] if event.selection.rows else 0
-        with right:
-            text.paragraphs(
-                f"Neighbours of {shorten(found['name'].iloc[row], 100)}",
-                "Tick another row to see its own.",
-                style="lead",
-            )
-            st.dataframe(overview.neighbours(graph, found.index[row], 500), hide_index=True, height=280)
+    node_search.panel(graph)
 
     if graph.credit:
         st.subheader("Source and credit", anchor=False)
@@ -89,8 +73,11 @@ elif datasets.ready(choice):
             if record.mapping:
                 name = f"{record.name}.toml"
                 st.download_button("Mapping", record.mapping, name, icon=":material/download:", on_click="ignore")
-            if visitors.may_change(record.owner):
-                with st.popover("Delete", icon=":material/delete:"):
-                    st.caption("Its runs stay, and so do your own files.")
-                    if st.button("Delete it", type="primary") and delete_import(record.name):
-                        st.rerun()
+
+            def delete(name: str = record.name, owner: str = record.owner) -> None:
+                visitors.check(owner)
+                discard_import(name)
+                url.forget(url.get("dataset") or "")
+
+            line = f"The data set {record.name} will be deleted. Its runs stay, and so do your own files."
+            jobs.offer_deletion("data set", f"{record.name} {record.data_hash}", line, record.owner, delete)

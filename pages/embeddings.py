@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from app import state
-from app.components import pickers
+from app.components import controls, pickers
 from app.components.charts import chart
 from app.views import embedding_panels as panels
 from hinormer import plots
@@ -19,44 +19,24 @@ if run := pickers.trained_run("This page shows how a trained model arranges the 
         index = pickers.target_node(run)
     with st.container(horizontal=True, gap="large"):
         offered = plots.colourings(run.task.columns)
-        colour_by = st.segmented_control(
-            "Colour by",
-            offered,
-            default=offered[0],
-            required=True,
-            key=f"colour by {offered[0]}",
-            format_func=str.capitalize,
+        colour_by = controls.segments("colour", "Colour by", offered, offered[0], str.capitalize)
+        usual = max(2, min(10, len(run.graph.target.classes) or USUAL_CLUSTERS))
+        clusters = (
+            controls.slider("clusters", "Clusters", range(2, 11), usual, width=200) if colour_by == "cluster" else 0
         )
-        usual = min(10, len(run.graph.target.classes) or USUAL_CLUSTERS)
-        clusters = st.slider("Clusters", 2, 10, usual, width=200) if colour_by == "cluster" else 0
-        picked = (
-            names
-            if len(names) == 1
-            else st.segmented_control(
-                "Stages",
-                names,
-                selection_mode="multi",
-                default=names[-1],
-                key=f"stages {names}",
-                format_func=str.capitalize,
-                help=(
-                    "Pick several to see them side by side: each node's own features, then after the "
-                    "structure encoder, then after each layer."
-                ),
-            )
+        how = (
+            "Pick several to see them side by side: each node's own features, then after the structure encoder, then "
+            "after each layer."
+        )
+        picked = names[1:] and controls.several(
+            "stages", "Stages", names, names[-1:], str.capitalize, pills=True, help=how
         )
     stages = [name for name in names if name in picked] or names[-1:]
     with_neighbours = colour_by == "type"
     sample = state.computed(run, ("sample", with_neighbours), partial(Sample, run.stored, with_neighbours))
     marked = np.flatnonzero(sample.numbers == run.graph.offsets[run.graph.target_type] + index).tolist()
-    status, lasso = st.container(horizontal=True), f"lasso {run.id} {with_neighbours}"
-
-    def keep_selection(key: str) -> None:
-        # Plotly drops its selection whenever the figure changes, so it is kept here.
-        points = st.session_state[key].selection.points
-        st.session_state[lasso] = sorted({int(point["customdata"]) for point in points if "customdata" in point})
-
-    columns, pending = st.columns(min(3, len(stages))), []
+    status, (pictures, beside) = st.container(horizontal=True), st.columns([1.6, 1], gap="medium")
+    columns, pending = pictures.columns(min(2, len(stages))), []
     for place, stage in enumerate(stages):
         points, ready = panels.points_now(run, layout, sample.vectors(stage))
         pending += [] if ready else [sample.vectors(stage)]
@@ -66,22 +46,24 @@ if run := pickers.trained_run("This page shows how a trained model arranges the 
         with columns[place % len(columns)]:
             st.markdown(f"**{stage.capitalize()}** · {panels.METHOD_NAMES[layout.method if ready else 'pca']}")
             figure = plots.embedding(
-                table, colour_by, marked, height=500 if len(stages) == 1 else 400, disc=layout.method == "disc"
+                table, colour_by, marked, height=480 if len(stages) == 1 else 340, disc=layout.method == "disc"
             )
             chart(
                 name,
                 figure,
                 table,
-                on_select=partial(keep_selection, name),
+                on_select=partial(panels.keep_selection, name, sample),
                 selection_mode=("lasso", "box", "points"),
             )
             panels.quality(run, sample, stage)
     with status:
-        how = " Drag around some to see what they share." if layout.dimensions == 2 else ""
+        how = " Click one, or drag around some to see what they share." if layout.dimensions == 2 else ""
         st.caption(f"{len(sample.numbers):,} of {sample.population:,} shown.{how}", width="content")
         if pending:
             panels.await_layouts(run, layout, pending)
 
-    if chosen := st.session_state.get(lasso):
-        panels.selection(run, sample, chosen)
-    panels.neighbours(run, index)
+    with beside:
+        if chosen := panels.selected_rows(sample):
+            panels.selection(run, sample, chosen, index)
+        else:
+            panels.neighbours(run, index, ringed=bool(marked))

@@ -11,33 +11,23 @@ with words:
         "menus. **HINormer** classifies a node by attending to the nodes around it. Train one in seconds, then open "
         "up any prediction."
     )
-    training.demo_button()
-    with st.container(horizontal=True):
-        navigation.link("import", "Start from your own spreadsheet")
-        navigation.link("learn", "Learn how it works")
-    st.caption("The demo is a synthetic graph of dishes, classified by cuisine. Everything runs on this machine.")
+    st.caption("Everything runs on this machine.")
 picture.image(str(navigation.ASSETS / "idea.svg"), width="stretch")
 
-steps = (
-    (
-        "data",
-        "1. Look at a graph",
-        "Its types, sizes and classes. The paper's four benchmarks are built in.",
-        "Browse the data",
-    ),
-    ("train", "2. Train", "Start from a preset, move any slider, and watch it learn.", "Choose settings"),
-    (
-        "attention",
-        "3. Ask why",
-        "Which neighbours it attended to, which ones mattered, and what if they were gone.",
-        "Explain a prediction",
-    ),
-)
-for column, (page, title, description, label) in zip(st.columns(3, border=True), steps, strict=True):
-    with column:
-        st.subheader(title, anchor=False)
-        st.write(description)
-        navigation.link(page, label)
+demo, own, lesson = st.columns(3, border=True)
+with demo:
+    st.subheader("See a demo", anchor=False)
+    st.write("A synthetic graph of dishes, classified by cuisine. It trains in a few seconds.")
+    training.demo_button()
+    navigation.link("data", "Or browse the paper's benchmarks")
+with own:
+    st.subheader("Bring your own data", anchor=False)
+    st.write("One spreadsheet is enough. Several tables or a database work too.")
+    navigation.link("import", "Start from your own spreadsheet")
+with lesson:
+    st.subheader("Take the lesson", anchor=False)
+    st.write("Step by step through the model, each step with its equation and real numbers.")
+    navigation.link("learn", "Learn how it works")
 
 st.caption(
     "HINormer is by Mao, Liu, Liu and Sun (WWW 2023). The preset `paper` computes what their program does. The preset "

@@ -1,6 +1,6 @@
 import streamlit as st
 
-from app.components import basics, datasets, experiment_panels, text
+from app.components import basics, controls, datasets, experiment_panels, text
 from app.components.charts import chart
 from hinormer import plots
 from hinormer.experiments import DATASETS, RECIPES, TITLES, Reproduction, plan_reproduction
@@ -10,7 +10,8 @@ from hinormer.training import METHODS
 def draw(made: Reproduction) -> None:
     report = made.report()
     if made.plan.kind == "sensitivity":
-        dataset = st.selectbox("Figure for", dict.fromkeys(point.spec.dataset for point in made.plan.points))
+        names = [point.spec.dataset for point in made.plan.points]
+        dataset = controls.select("figure", "Figure for", dict.fromkeys(names), names[0])
         chart("figure-4", plots.figure_4(made, dataset), made.numbers)
     st.dataframe(
         report,
@@ -19,25 +20,19 @@ def draw(made: Reproduction) -> None:
         column_config={"published": st.column_config.TextColumn("published by the authors")},
     )
     text.paragraphs(*made.notes(), style="quiet")
-    for line in made.failures()[:5]:
-        text.notice(line, error=True)
 
 
 st.title("Reproduce the paper", anchor=False)
 with st.sidebar:
-    kind = st.radio("What", list(RECIPES), format_func=lambda name: RECIPES[name].title)
+    kind = controls.radio("what", "What", RECIPES, next(iter(RECIPES)), lambda name: RECIPES[name].title)
     recipe, preset = RECIPES[kind], basics.choose_preset(["default", "paper", "best"])
-    names = st.pills(
-        "Data sets",
-        [*DATASETS, "demo"],
-        selection_mode="multi",
-        default=recipe.datasets,
-        format_func=lambda name: TITLES.get(name, "Demo"),
+    names = controls.several(
+        "datasets", "Data sets", [*DATASETS, "demo"], recipe.datasets, lambda name: TITLES.get(name, "Demo"), pills=True
     )
     models = None
     if len(METHODS) > 1 and kind in ("table2", "timing"):
-        models = st.multiselect("Models", [entry.name for entry in METHODS], placeholder="All")
-    repeat, device = st.slider("Seeds", 1, 5, recipe.repeat), basics.choose_device()
+        models = controls.several("models", "Models", [entry.name for entry in METHODS], placeholder="All")
+    repeat, device = controls.slider("seeds", "Seeds", range(1, 6), recipe.repeat), basics.choose_device()
     choices = list(map(datasets.named, names))
     if any(choice.needs_download for choice in choices):
         if st.button("Download the data", icon=":material/download:", type="primary", width="stretch"):
@@ -62,11 +57,11 @@ if reproduction := experiment_panels.choose("table", RECIPES):
                 name = "hgb-submission.zip"
                 st.download_button("Submission", reproduction.submission, name, type="primary", on_click="ignore")
             tables = reproduction.wide(), reproduction.numbers(), reproduction.notes()
-            experiment_panels.table_downloads(reproduction.plan.kind, *tables)
+            experiment_panels.table_downloads(reproduction.id, *tables)
 else:
-    with st.container(border=True):
-        st.subheader("Nothing reproduced yet", anchor=False)
-        st.write(
-            "Choose one of the paper's tables in the sidebar. Our scores appear beside the published ones as the runs "
-            "finish. `paper` computes what the authors' program does and takes hours; `default` takes minutes."
-        )
+    experiment_panels.none_yet(
+        "table",
+        "Nothing reproduced yet",
+        "Choose one of the paper's tables in the sidebar. Our scores appear beside the published ones as the runs "
+        "finish. `paper` computes what the authors' program does and takes hours; `default` takes minutes.",
+    )

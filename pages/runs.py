@@ -1,24 +1,32 @@
 import streamlit as st
 
-from app import state
-from app.components import text, training
-from app.views import run_panels
-from hinormer import api
+from app import listing, state, url
+from app.components import jobs, pickers, text, training
+from app.views import run_panels, run_table
 from hinormer.errors import DataError
+from hinormer.workspace import RunFolder
 
+st.title("Runs", anchor=False)
+runs = listing.runs()
+wanted = pickers.run_id(runs)
 with st.container(horizontal=True, vertical_alignment="center"):
-    st.title("Runs", anchor=False)
+    query = run_table.filter_box() if runs else ""
     run_panels.importer()
-runs = api.runs()
-if not runs:
-    training.nothing_yet("Every run is listed here, whether it was started in the app, the command line or Python.")
-else:
-    run = state.open_run(run_panels.table(runs))
+    run_panels.visitor_name()
+with st.container():
+    if runs:
+        run_table.live(query, wanted)
+
+if wanted in runs:
+    run = state.open_run(wanted)
     try:
         with st.container(border=True):
-            training.panel(run)
+            training.panel(run, with_buttons=True)
     except DataError as error:
         text.notice(str(error), error=True)
-        run_panels.delete_button(run)
     else:
         run_panels.details(run)
+elif url.get("run"):
+    jobs.gone(RunFolder, wanted)
+if not runs:
+    training.nothing_yet("Every run is listed here, whether it was started in the app, the command line or Python.")

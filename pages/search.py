@@ -1,22 +1,23 @@
 import streamlit as st
 
-from app.components import basics, experiment_panels
+from app.components import basics, controls, experiment_panels
 from app.views import search_panels
 from hinormer.experiments import Search, plan_search
 
 st.title("Search", anchor=False)
 with st.sidebar:
     chosen = basics.choose(describe=False)
-    infos = [info for info in chosen.settings.describe() if len(info.options) > 1]
-    keys = st.multiselect(
+    infos = [info for info in chosen.offered if len(info.options) > 1]
+    keys = controls.several(
+        "vary",
         "Settings to search",
         [info.key for info in infos],
         [info.key for info in infos if info.tuned],
-        help="Each number moves up to two slider stops either way.",
+        help="Each number moves up to two slider stops either way from the preset's value.",
     )
-    trials = st.select_slider("Trials", (5, 10, 20, 30, 50, 100, 200, 500), 20)
-    metric = experiment_panels.choose_metric(chosen.task.scores[:2], "Validation score to improve")
-    fixed, device = experiment_panels.other_settings(chosen, "search", ()), basics.choose_device()
+    trials = controls.slider("trials", "Trials", (5, 10, 20, 30, 50, 100, 200, 500), 20)
+    metric = experiment_panels.choose_metric(chosen.task.scores[:2], "Validation score to improve", "score_by")
+    fixed, device = experiment_panels.other_settings(chosen, keys), basics.choose_device()
     if chosen.choice and keys:
         experiment_panels.offer(
             "Start",
@@ -30,9 +31,9 @@ if search := experiment_panels.choose("search", ["search"]):
     if experiment_panels.watch(search, search_panels.progress):
         search_panels.details(search)
 else:
-    with st.container(border=True):
-        st.subheader("No searches yet", anchor=False)
-        st.write(
-            "A search tries settings, learns from each trial where to look next, and ends hopeless trials early. It "
-            "sees validation scores only. Press **Start** in the sidebar."
-        )
+    experiment_panels.none_yet(
+        "search",
+        "No searches yet",
+        "A search tries settings, learns from each trial where to look next, and ends hopeless trials early. It "
+        "sees validation scores only. Press **Start** in the sidebar.",
+    )

@@ -10,13 +10,13 @@ with st.sidebar:
     sweep_panels.form()
 
 if sweep := experiment_panels.choose("sweep", ["sweep"]):
-    metric, split = sweep_panels.controls(sweep)
-    if experiment_panels.watch(sweep, partial(sweep_panels.curves, metric, split)):
-        sweep_panels.scrubber(sweep)
+    metric, split, paired = sweep_panels.options(sweep)
+    if experiment_panels.watch(sweep, partial(sweep_panels.curves, metric, split, paired)):
+        sweep_panels.scrubber(sweep, metric)
 else:
-    with st.container(border=True):
-        st.subheader("No sweeps yet", anchor=False)
-        st.write(
-            "How much does a setting matter? Choose one in the sidebar, drag its range and press **Start**. The curve "
-            "fills in as the runs finish, and a slider then moves along it."
-        )
+    experiment_panels.none_yet(
+        "sweep",
+        "No sweeps yet",
+        "How much does a setting matter? Choose one in the sidebar, drag its range and press **Start**. The curve "
+        "fills in as the runs finish, and a slider then moves along it.",
+    )

@@ -1,14 +1,15 @@
 """The choices that every way of training starts from: data set, model, preset and device."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
 
-from app.components import datasets
+from app.components import controls, datasets
 from app.components.datasets import Choice
 from app.components.settings_form import settings_form
-from hinormer.config import NO_LINKS, Settings
+from hinormer.config import NO_LINKS, SettingInfo, Settings
 from hinormer.data import link_choices
 from hinormer.tasks import USUAL_TASK, Task, task_for
 from hinormer.training import METHODS, available_devices, describe_run, find_method
@@ -32,9 +33,20 @@ class Basics:
     def dataset(self) -> str:
         return self.choice.name if self.choice else ""
 
-    def form(self, page: str) -> dict[str, Any]:
-        """Widgets for every setting. Each page keeps its own values."""
-        return settings_form(self.settings, self.preset, self.dataset, page, self.asked, self.task.name)
+    @property
+    def start(self) -> dict[str, Any]:
+        """The preset's values."""
+        return self.settings.resolve(self.preset, self.dataset, self.asked, self.task.name).model_dump()
+
+    @property
+    def offered(self) -> list[SettingInfo]:
+        """The settings that bear on what is predicted."""
+        barred = {"links", *(getattr(self.settings, "link_needs", ()) if self.asked else ())}
+        usable = (info for info in self.settings.describe() if self.asked or info.group != "Links")
+        return [info for info in usable if info.key not in barred]
+
+    def form(self, varied: Collection[str] = ()) -> dict[str, Any]:
+        return self.asked | settings_form(self.settings, self.offered, self.start, varied)
 
     def spec(self, overrides: dict[str, Any], seed: int, device: str) -> Spec:
         assert self.choice
@@ -45,7 +57,7 @@ def choose(describe: bool) -> Basics:
     choice = datasets.choose(describe)
     task, asked = _choose_task(choice)
     names = [entry.name for entry in METHODS if task.suits(entry.settings)]
-    model = st.selectbox("Model", names, key="model", persist_state="session")
+    model = controls.select("model", "Model", names, names[0])
     if describe and model != names[0]:
         st.caption(find_method(model).summary)
     presets = find_method(model).settings.presets(choice.name if choice else "")
@@ -66,20 +78,17 @@ def _choose_task(choice: Choice | None) -> tuple[type[Task], dict[str, str]]:
         else {}
     )
     tasks |= {name: f"Links: {name}" for name in link_choices(graph)}
-    chosen = st.selectbox(
-        "Predict", list(tasks), format_func=tasks.__getitem__, key=f"task {list(tasks)}", persist_state="session"
-    )
+    chosen = controls.select("predict", "Predict", tasks, next(iter(tasks), None), tasks.__getitem__)
     asked = {} if chosen in (None, NO_LINKS) else {"links": chosen}
     return task_for(graph, asked), asked
 
 
 def choose_preset(names: list[str]) -> str:
-    key = f"preset {names}"
-    return st.segmented_control("Preset", names, default="default", required=True, key=key, persist_state="session")
+    return controls.segments("preset", "Preset", names, "default")
 
 
 def choose_device(always: bool = False) -> str:
     devices = available_devices()
-    return (
-        st.selectbox("Device", list(devices), format_func=devices.__getitem__) if always or len(devices) > 1 else "auto"
-    )
+    if not always and len(devices) < 2:
+        return "auto"
+    return controls.select("device", "Device", devices, next(iter(devices)), devices.__getitem__)

@@ -29,15 +29,20 @@ class _Widget:
     shows: Any
 
 
-def _follow(key: str, offers: object, value: Any, words: Callable[[Any], url.Words]) -> tuple[Any, dict[str, Any]]:
-    """The first value, and the key and callback, of a widget that shows `value`. `words` reads its state."""
+def _follow(
+    key: str, offers: object, value: Any, words: Callable[[Any], url.Words], slot: str = ""
+) -> tuple[Any, dict[str, Any]]:
+    """The first value, and the key and callback, of a widget that shows `value`. `words` reads its state.
+
+    A second widget for one key on a page needs a `slot` of its own.
+    """
     widgets: dict[str, _Widget] = st.session_state.setdefault("widgets", {})
-    widget = widgets.get(key)
+    widget = widgets.get(slot := slot or key)
     if not widget or widget.key not in st.session_state or (widget.offers, widget.shows) != (offers, url.get_all(key)):
-        widget = widgets[key] = _Widget(f"{key} {secrets.token_hex(4)}", offers, value, url.get_all(key))
+        widget = widgets[slot] = _Widget(f"{key} {secrets.token_hex(4)}", offers, value, url.get_all(key))
 
     def changed() -> None:
-        if widgets[key] is widget:
+        if widgets[slot] is widget:
             url.update(**{key: words(st.session_state[widget.key])})
             widget.shows = url.get_all(key)
 
@@ -163,6 +168,7 @@ def rows(
     ids: Sequence[str],
     ticked: Iterable[str | None],
     many: Callable[[list[str]], url.Words] | None = None,
+    slot: str = "",
     **more: Any,
 ) -> None:
     """A table in which a tick puts the row's id into the URL. With `many`, which words them, several can be ticked."""
@@ -175,7 +181,7 @@ def rows(
 
     # A required row cannot be unticked, but Streamlit ticks the first one where none is.
     mode: Any = "multi-row" if many else "single-row-required" if shown else "single-row"
-    start, linked = _follow(key, (list(ids), mode), shown, words)
+    start, linked = _follow(key, (list(ids), mode), shown, words, slot)
     st.dataframe(
         table, key=linked["key"], on_select=linked["on_change"], selection_mode=mode,
         selection_default={"selection": {"rows": start}}, **{"hide_index": True, "placeholder": ""} | more,
@@ -194,6 +200,17 @@ def attempt(act: Callable[[], object]) -> None:
     except HinormerError as error:
         st.session_state["refusal"] = str(error)
     st.rerun()
+
+
+def scroll_to_top() -> None:
+    """On the next drawing of the page, for an action whose result appears up there."""
+    st.session_state["scroll"] = secrets.token_hex(4)
+
+
+def scrolling() -> str:
+    """The script that does so. A browser runs it again only when its text changes."""
+    token = st.session_state.pop("scroll", None)
+    return f'document.querySelector("[data-testid=stMain]").scrollTo(0, 0); // {token}' if token else ""
 
 
 def refusal() -> None:

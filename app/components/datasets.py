@@ -1,20 +1,24 @@
 """Choosing and loading a data set."""
 
+import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from app import state
-from app.components import text
+from app import listing, url
+from app.components import controls, jobs, text
 from app.server import visitors
 from hinormer import workspace
 from hinormer.data import Graph, graph_hash
 from hinormer.datasets import is_named, list_datasets, load_dataset, name_of, pinned, source_name
 from hinormer.errors import DataError
-from hinormer.workspace import find_import, folded
+from hinormer.experiments import recipe
+from hinormer.workspace import find_import, folded, restore_import
 
 _OWN = "(path)"
+_PINNED = re.compile(r"(?s)(.*)@([0-9a-f]{24})")
 _TITLES = {
     "demo": "Demo (synthetic)",
     "dblp": "DBLP",
@@ -34,7 +38,13 @@ class Choice:
 
     @property
     def name(self) -> str:
-        return name_of(self.source)
+        return self.load().name if _PINNED.fullmatch(self.source) else name_of(self.source)
+
+    def holds(self, data_hash: str) -> bool:
+        return not self.needs_download and graph_hash(self.load()) == data_hash
+
+    def _is_a_runs(self) -> bool:
+        return any(recipe.data_of(run.spec) == self.source for run in listing.runs().values())
 
     @property
     def pinned(self) -> str:
@@ -45,7 +55,7 @@ class Choice:
 
     def load(self) -> Graph:
         """The graph, kept in memory until its files change."""
-        if not (visitors.is_host() or is_named(self.source)):
+        if not (visitors.is_host() or is_named(self.source) or self._is_a_runs()):
             raise DataError("Only the host can open the server's own files. Upload yours on the Import page.")
         path = Path(self.source).expanduser()
         files = [] if is_named(self.source) else [path, *path.glob("*"), *path.glob("*/*.dat*")]
@@ -71,12 +81,24 @@ def _slot(home: str, source: str, changed: str) -> list[Graph]:
 
 
 def choose(describe: bool = True) -> Choice | None:
-    """None while a path is still to be typed."""
+    """None while a path is still to be typed, and where the URL names a data set that is not there."""
     listed = {folded(entry.name): entry for entry in list_datasets()}
-    wanted = folded(state.recall("dataset") or "")
-    offered = [*listed, *[_OWN] * visitors.is_host()]
-    name = wanted if wanted in offered else "demo"
-    state.linked_selectbox("dataset", "Data set", offered, name, lambda key: _TITLES.get(key) or listed[key].name)
+    labels = {key: _TITLES.get(key) or entry.name for key, entry in listed.items()}
+    labels |= {_OWN: _TITLES[_OWN]} if visitors.is_host() else {}
+    wanted = url.get("dataset") or (last if (last := url.recall("dataset") or "") in labels else "demo")
+    name, exact = folded(wanted), _PINNED.fullmatch(wanted)
+    if exact and (record := find_import(exact[1])) and record.data_hash == exact[2]:
+        name = folded(record.name)
+    elif exact and name not in labels:
+        # A run's own graph, which came from Python or a path, or whose name has since been given to another.
+        controls.thing("dataset", "Data set", {wanted: f"{Path(exact[1]).name}, as it was trained on"} | labels)
+        return Choice(wanted, False)
+    if name in labels:
+        url.pin("dataset", name)
+    controls.thing("dataset", "Data set", labels, placeholder="Choose a data set")
+    if name not in labels:
+        _gone(wanted)
+        return None
     if name == _OWN:
         # Explorer's "Copy as path" adds quotes.
         path = st.text_input(
@@ -93,6 +115,13 @@ def choose(describe: bool = True) -> Choice | None:
         for line in record.giveaways:
             text.notice(line, error=True)
     return named(listed[name].name)
+
+
+def _gone(name: str) -> None:
+    if record := find_import(name, in_trash=True):
+        jobs.deleted(name, f"The data set {record.name} was deleted.", record.owner, partial(restore_import, name))
+    else:
+        text.notice(f"There is no data set '{name}' in this workspace.", error=True)
 
 
 def named(name: str) -> Choice:

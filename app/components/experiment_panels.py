@@ -6,13 +6,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from app import state
-from app.components import text
+from app import url
+from app.components import controls, jobs, text
 from app.components.basics import Basics
 from app.server import visitors, workers
 from app.workers import queue
-from hinormer import api
-from hinormer.errors import HinormerError, RunError
+from hinormer.errors import HinormerError
 from hinormer.experiments import Experiment, experiment_in, grids
 from hinormer.experiments.estimate import estimate
 from hinormer.explain import table_bytes
@@ -20,12 +19,13 @@ from hinormer.tasks import Score
 from hinormer.workspace import ExperimentFolder, Plan, Status
 
 _SECONDS_BETWEEN_LOOKS = visitors.seconds_between_looks(0.6)
+_FAILURES_SHOWN = 3
 _ENDINGS = {Status.CANCELLED: "Stopped", Status.INTERRUPTED: "Interrupted", Status.FAILED: "Failed"}
 
 
-def other_settings(basics: Basics, page: str, varied: Collection[str]) -> dict[str, Any]:
+def other_settings(basics: Basics, varied: Collection[str]) -> dict[str, Any]:
     with st.popover("Other settings", icon=":material/tune:", width="stretch"), st.container(width=620):
-        fixed = {key: value for key, value in basics.form(page).items() if key not in varied}
+        fixed = basics.form(varied)
     if fixed:
         text.paragraphs(f"With {grids.describe(fixed)}.", style="quiet")
     return fixed
@@ -50,36 +50,28 @@ def offer(
             # Someone else's equal experiment is only shown.
             if not experiment.status.active and visitors.may_change(experiment.folder.owner):
                 queue.submit_experiment(experiment, visitors.current())
-            state.remember(key, experiment.id)
+            url.update(**{key: experiment.id})
     except HinormerError as error:
         text.notice(str(error), error=True)
 
 
 def choose(key: str, kinds: Collection[str]) -> Any:
-    """The stored experiment to look at, or None if there is none of these kinds."""
+    """The experiment that the URL names or, where it names none, the newest. None if there is no such thing."""
     listed = {folder.id: experiment_in(folder) for folder in ExperimentFolder.listed() if folder.kind in kinds}
-    wanted = state.recall(key)
-    if wanted not in listed and key in st.query_params:
-        text.notice(f"There is no {key} '{wanted}' in this workspace.", error=True)
-    if not listed:
-        state.forget(key)
+    wanted = url.get(key) or next(iter(listed), "")
+    if wanted in listed:
+        url.pin(key, wanted)
+    if listed:
+        labels = {name: " · ".join(filter(None, [each.name, each.note[:40], name])) for name, each in listed.items()}
+        controls.thing(key, key.capitalize(), labels, label_visibility="collapsed", placeholder=f"Choose a {key}")
+    if wanted not in listed:
+        if wanted:
+            jobs.gone(ExperimentFolder, wanted, key)
         return None
-    current = wanted if wanted is not None and wanted in listed else next(iter(listed))
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        state.linked_selectbox(
-            key, key.capitalize(), list(listed), current, lambda name: f"{listed[name].title} · {name}",
-            label_visibility="collapsed",
-        )  # fmt: skip
-        if not listed[current].status.active and may_change(listed[current]):
-            with st.popover("Delete", icon=":material/delete:"):
-                st.caption("Its runs stay on the Runs page.")
-                st.button("Delete it", type="primary", on_click=_delete, args=(key, listed[current]))
-    return listed[current]
-
-
-def _delete(key: str, experiment: Experiment) -> None:
-    attempt(experiment, experiment.delete)
-    state.forget(key)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        jobs.heading(listed[wanted])
+        jobs.buttons(listed[wanted], "Its runs stay on the Runs page.")
+    return listed[wanted]
 
 
 def may_change(experiment: Experiment) -> bool:
@@ -88,70 +80,72 @@ def may_change(experiment: Experiment) -> bool:
 
 def submit(experiment: Experiment) -> None:
     queue.submit_experiment(experiment, visitors.current())
+    workers.ensure("experiments")
 
 
-def attempt(experiment: Experiment, action: Callable[[], object]) -> None:
-    """For a callback, which runs before the page and has nowhere else to report."""
-    try:
+def owners_only(experiment: Experiment, act: Callable[[], object]) -> Callable[[], None]:
+    def checked() -> None:
         visitors.check(experiment.folder.owner)
-        action()
-    except HinormerError as error:
-        st.session_state["experiment error"] = str(error)
+        act()
+
+    return checked
+
+
+def action(label: str, experiment: Experiment, act: Callable[[], object], **more: Any) -> None:
+    controls.action(label, experiment.id, owners_only(experiment, act), disabled=not may_change(experiment), **more)
 
 
 def watch(experiment: Experiment, draw: Callable[[Any], None]) -> bool:
     """Its state, and what `draw` shows of it: live while it trains. Returns whether it is at rest."""
-    if message := st.session_state.pop("experiment error", None):
-        text.notice(message, error=True)
-    if experiment.status.active:
+    found, (done, total) = experiment.folder.state(), experiment.counts()
+    if found.status.active:
+        action("Stop", experiment, experiment.cancel, icon=":material/stop:")
         _live(experiment, draw)
         return False
-    found, (done, total) = experiment.folder.state(), experiment.counts()
     if found.status is not Status.FINISHED or done < total or experiment.failures():
         with st.container(horizontal=True, vertical_alignment="center"):
             label = "Resume" if done < total else "Try the failed runs again"
-            st.button(
-                label,
-                icon=":material/play_arrow:",
-                type="primary",
-                on_click=attempt,
-                args=(experiment, lambda: submit(experiment)),
-                disabled=not may_change(experiment),
-            )
-            ending = _ENDINGS.get(found.status, "Ended")
-            text.paragraphs(f"{ending} with {done} of {total} runs done. {found.message}")
-    draw(experiment)
+            action(label, experiment, lambda: submit(experiment), icon=":material/play_arrow:", type="primary")
+            text.paragraphs(f"{_ENDINGS.get(found.status, 'Ended')} with {_counted(experiment)}. {found.message}")
+    _draw(experiment, draw)
     return True
+
+
+def _counted(experiment: Experiment) -> str:
+    (ended, total), failed = experiment.counts(), experiment.failed()
+    return f"{ended - failed} of {total} runs done" + f" and {failed} failed" * bool(failed)
+
+
+def _draw(experiment: Experiment, draw: Callable[[Any], None]) -> None:
+    failures = experiment.failures()
+    for line in failures[:_FAILURES_SHOWN]:
+        text.notice(line, error=True)
+    if len(failures) > _FAILURES_SHOWN:
+        with st.expander(f"{len(failures) - _FAILURES_SHOWN} more failures"):
+            text.paragraphs(*failures[_FAILURES_SHOWN:])
+    draw(experiment)
 
 
 @st.fragment(run_every=_SECONDS_BETWEEN_LOOKS)
 def _live(experiment: Experiment, draw: Callable[[Any], None]) -> None:
-    try:
-        status = api.open_experiment(experiment.id).status
-    except RunError:
+    if not experiment.status.active:
         st.rerun()
-    if not status.active:
-        st.rerun()
-    if status is Status.QUEUED:
-        workers.ensure("experiments")
     (done, total), stopping = experiment.counts(), experiment.folder.cancel_file.exists()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.progress(min(1, done / total), f"{'Stopping' if stopping else 'Training'}: {done} of {total} runs done")
-        st.button(
-            "Stop",
-            icon=":material/stop:",
-            on_click=attempt,
-            args=(experiment, experiment.cancel),
-            disabled=stopping or not may_change(experiment),
-        )
-    draw(experiment)
+    st.progress(min(1, done / total), f"{'Stopping' if stopping else 'Training'}: {_counted(experiment)}")
+    _draw(experiment, draw)
 
 
-def choose_metric(offered: Sequence[Score], label: str = "Score") -> str:
-    scores = {score.key: score.name for score in offered}
-    return st.segmented_control(
-        label, list(scores), default=next(iter(scores)), format_func=scores.__getitem__, required=True
-    )
+def none_yet(key: str, title: str, how: str) -> None:
+    """Unless the URL names one, of which the page has said that it is gone."""
+    if not url.get(key):
+        with st.container(border=True):
+            st.subheader(title, anchor=False)
+            st.write(how)
+
+
+def choose_metric(offered: Sequence[Score], label: str = "Score", key: str = "score", usual: str | None = None) -> str:
+    scores = {score.key: score.name[0].upper() + score.name[1:] for score in offered}
+    return controls.segments(key, label, scores, usual or offered[0].key, scores.__getitem__)
 
 
 def table_downloads(name: str, words: pd.DataFrame, numbers: pd.DataFrame, notes: Sequence[str]) -> None:

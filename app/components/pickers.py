@@ -50,7 +50,7 @@ def trained_run(purpose: str, level: Level | None = "node") -> Run | None:
             style="quiet",
         )
         if "plain_model" in run.metrics:
-            navigation.link("runs", "Export, or predict new rows", run=run.id)
+            navigation.link("runs", "Export" + ", or predict new rows" * run.reads_contexts, run=run.id)
     return run
 
 

@@ -1,11 +1,12 @@
 """Starting a run, and watching it learn."""
 
 import statistics
+from functools import partial
 
 import streamlit as st
 
-from app import navigation
-from app.components import text
+from app import listing, navigation
+from app.components import controls, jobs, text
 from app.components.charts import chart
 from app.components.datasets import Choice
 from app.server import visitors, workers
@@ -21,11 +22,14 @@ _SECONDS_BETWEEN_LOOKS = visitors.seconds_between_looks(0.4)
 
 
 def submit(spec: Spec, owner: str | None = None) -> str:
-    """Queue a run, by default as this visitor's, and return its id."""
+    """Queue a run, by default as this visitor's, and return its id. A second click gives the run of the first."""
     check_device(spec)
-    folder = queue.submit(spec, owner or visitors.current())
+    owner = owner or visitors.current()
     workers.ensure("training")
-    return folder.id
+    for run in listing.runs().values():
+        if run.status.active and (run.owner, run.spec.key, run.spec.device) == (owner, spec.key, spec.device):
+            return run.id
+    return queue.submit(spec, owner).id
 
 
 def _resume(run: Run) -> None:
@@ -44,18 +48,23 @@ def _stop(run: Run) -> None:
         st.toast("It had already ended.")
 
 
-def panel(run: Run) -> None:
+def panel(run: Run, with_buttons: bool = False) -> None:
     """The run's state and curves: live while it trains, and then with its scores and the next steps."""
-    if run.status.active:
-        _live(run)
-        return
-    found, metrics = run.folder.state(), run.folder.metrics()
+    found = run.folder.state()
     with st.container(horizontal=True, vertical_alignment="center"):
-        text.heading(f"{run.id} {_ENDINGS.get(found.status, '')}")
-        resumable = found.status is not Status.FINISHED and visitors.may_change(run.folder.owner)
-        if resumable and st.button("Resume", icon=":material/play_arrow:", type="primary"):
-            _resume(run)
-            st.rerun()
+        jobs.heading(run, _PHRASES[found.status])
+        mine = visitors.may_change(run.folder.owner)
+        if found.status.active:
+            why = "It keeps its best weights, and can be resumed." if mine else visitors.NOT_YOURS
+            controls.action("Stop", run.id, partial(_stop, run), icon=":material/stop:", disabled=not mine, help=why)
+        elif found.status is not Status.FINISHED and mine:
+            controls.action("Resume", run.id, partial(_resume, run), icon=":material/play_arrow:", type="primary")
+        if with_buttons:
+            jobs.buttons(run)
+    if found.status.active:
+        _live(run, found.status)
+        return
+    metrics = run.folder.metrics()
     if found.status is Status.FAILED:
         text.notice(found.message, error=True)
     if metrics:
@@ -75,7 +84,7 @@ def panel(run: Run) -> None:
             text.notice(line)
         with st.container(horizontal=True, vertical_alignment="center"):
             page, label = next_step(run)
-            if st.button(label, icon=":material/visibility:", type="primary"):
+            if st.button(label, f"next step {run.id}", icon=":material/visibility:", type="primary"):
                 navigation.go(page, run=run.id)
             if run.reads_contexts:
                 navigation.link("relations", "Relation bias", run=run.id)
@@ -92,7 +101,9 @@ def next_step(run: Run) -> tuple[str, str]:
     return ("embeddings", "See its embeddings") if probed else ("attention", "See its attention")
 
 
-_ENDINGS = {
+_PHRASES = {
+    Status.QUEUED: "is queued",
+    Status.RUNNING: "is training",
     Status.FINISHED: "has finished",
     Status.CANCELLED: "was stopped",
     Status.INTERRUPTED: "was interrupted",
@@ -101,26 +112,14 @@ _ENDINGS = {
 
 
 @st.fragment(run_every=_SECONDS_BETWEEN_LOOKS)
-def _live(run: Run) -> None:
+def _live(run: Run, status: Status) -> None:
+    """It holds no widget but the charts' downloads, so that its redrawing can lose no click."""
     found, history, epochs = run.folder.state(), run.folder.history(), run.spec.settings["epochs"]
-    if not found.status.active:
+    if found.status is not status:
         st.rerun()
-    if found.status is Status.QUEUED:
-        workers.ensure("training")
-    stopping, mine = run.folder.cancel_file.exists(), visitors.may_change(run.folder.owner)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        text.heading(
-            f"{run.id} is {'stopping' if stopping else 'queued' if found.status is Status.QUEUED else 'training'}"
-        )
-        st.button(
-            "Stop",
-            icon=":material/stop:",
-            on_click=_stop,
-            args=(run,),
-            disabled=stopping or not mine,
-            help="It keeps its best weights, and can be resumed." if mine else visitors.NOT_YOURS,
-        )
-    if not history or found.message != "Training":
+    if run.folder.cancel_file.exists():
+        st.progress(len(history) / epochs, "Stopping after this epoch…")
+    elif not history or found.message != "Training":
         ahead = [*(job.id for job in queue.waiting(RunFolder)), run.id].index(run.id)
         waiting = f"Waiting, behind {ahead}" if ahead else "Waiting for the worker"
         st.progress(len(history) / epochs, f"{found.message or waiting}…")

@@ -3,7 +3,10 @@
 import hashlib
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from html import escape
+from typing import Self
 from urllib.parse import urlencode
 
 from starlette.requests import HTTPConnection
@@ -11,13 +14,17 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from hinormer import workspace
+from hinormer.errors import DataError
+from hinormer.workspace import files
+
 IDENTITY = "hinormer_visitor"
 _SECONDS_REMEMBERED = 180 * 86_400
 # None that can be taken for another, since it is copied from a projector.
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _FORM = (
     '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>hinormer</title>'
-    '<form style="font:18px system-ui;margin:20vh auto;width:max-content"><p>{}</p>'
+    '<form style="font:18px system-ui;margin:20vh auto;width:max-content"><p>{}</p>{}'
     '<input name="key" aria-label="Key" autofocus autocomplete="off" style="font:inherit"> '
     '<button style="font:inherit">Enter</button></form>'
 )
@@ -33,6 +40,16 @@ class Keys:
     host: str = field(default_factory=lambda: _secret(7))
     cookie: str = field(default_factory=lambda: f"hinormer_key_{secrets.token_hex(3)}")
     """Its own name, since the servers on one machine share their cookies."""
+
+    @classmethod
+    def kept(cls) -> Self:
+        """The workspace's, so that a class's open tabs go on after a restart. Deleting the file gives new ones."""
+        path = workspace.folder("server") / "keys.json"
+        path.parent.chmod(0o700)
+        with suppress(DataError, TypeError):
+            return cls(**files.read_json(path))
+        files.write_json(path, asdict(keys := cls()))
+        return keys
 
     def accepted(self, typed: str) -> str | None:
         """The key that was typed, in whatever case and with or without its hyphens."""
@@ -66,11 +83,12 @@ class Gate:
 
     def _answer(self, request: HTTPConnection) -> ASGIApp:
         typed = request.query_params.get("key") if request.scope["type"] == "http" else None
+        view = [pair for pair in request.query_params.multi_items() if pair[0] != "key"]
         if typed is not None and (key := self.keys.accepted(typed)):
-            rest = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "key"])
+            key = self.keys.host if self.keys.is_host(request.cookies) else key  # a teacher who tries the class's link
             # Only a page's name is kept, so that no link can send the browser elsewhere.
             page = "".join(filter(str.isalpha, request.url.path))
-            response = RedirectResponse(f"/{page}{'?' * bool(rest)}{rest}", 303)
+            response = RedirectResponse(f"/{page}{'?' * bool(view)}{urlencode(view)}", 303)
             response.set_cookie(self.keys.cookie, key, httponly=True)
             response.set_cookie(
                 IDENTITY, request.cookies.get(IDENTITY) or secrets.token_hex(16), _SECONDS_REMEMBERED, httponly=True
@@ -84,6 +102,6 @@ class Gate:
             return self.app
         if request.scope["type"] == "websocket":
             return WebSocketClose(1008)
-        return HTMLResponse(
-            _FORM.format("That is not the key." if typed else "Type the key that your host gave you."), 403
-        )
+        hidden = "".join(f'<input type="hidden" name="{escape(name)}" value="{escape(word)}">' for name, word in view)
+        words = "That is not the key." if typed else "Type the key that your host gave you."
+        return HTMLResponse(_FORM.format(words, hidden), 403)

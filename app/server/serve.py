@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import threading
 from importlib import import_module
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def serve(port: int | None, browser: bool, host: str | None = None) -> None:
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     for kind in ("training", "layouts"):
         workers.ensure(kind)
+    threading.Thread(target=workers.supervise, daemon=True).start()
     _preload()
     if host:  # visitors' pages run side by side, and each one's threads would wait for the others'
         import_module("torch").set_num_threads(1)
@@ -60,7 +62,7 @@ def _share(host: str, port: int) -> list[str]:
             f"Cannot listen on {host}, port {port}: {error.strerror}. Give 0.0.0.0 or an address "
             "of this machine, and a free --port."
         ) from None
-    gate.KEYS[:] = [keys := gate.Keys()]
+    gate.KEYS[:] = [keys := gate.Keys.kept()]
     own = [a.address for card in psutil.net_if_addrs().values() for a in card if a.family == socket.AF_INET]
     names = (
         sorted(own, key=lambda name: name.startswith("127."))

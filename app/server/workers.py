@@ -4,16 +4,21 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from app.server import gate
+from app.workers import queue
 from hinormer import workspace
 from hinormer.experiments.pools import SHARING_CORES, lower_priority
+from hinormer.workspace import ExperimentFolder, RunFolder
 
 _started: dict[tuple[str, Path], subprocess.Popen[bytes]] = {}
 _starting = threading.Lock()
+_SECONDS_BETWEEN_ROUNDS = 2
 
 
 def start_worker(kind: str) -> subprocess.Popen[bytes]:
@@ -41,3 +46,18 @@ def ensure(kind: str) -> None:
             _started[key] = start_worker(kind)
             if gate.KEYS:  # a class's pages go before one visitor's run
                 lower_priority(psutil.Process(_started[key].pid), 7)
+
+
+def revive() -> None:
+    """Start the worker of any queue in which something waits, if it has died."""
+    for kind, jobs in (("training", RunFolder), ("experiments", ExperimentFolder)):
+        with suppress(OSError):  # the next round tries again
+            if any(job.state().status == "queued" for job in queue.waiting(jobs)):
+                ensure(kind)
+
+
+def supervise() -> None:
+    """For as long as the server lives, whether or not anyone is looking."""
+    while True:
+        time.sleep(_SECONDS_BETWEEN_ROUNDS)
+        revive()

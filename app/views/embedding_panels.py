@@ -1,12 +1,14 @@
 """The parts of the Embeddings page."""
 
+import zlib
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 
 import numpy as np
 import streamlit as st
 
-from app import navigation, state
-from app.components import text, training
+from app import navigation, state, url
+from app.components import controls, text, training
 from app.components.charts import percent
 from app.server import visitors, workers
 from app.workers import layouts
@@ -20,29 +22,49 @@ METHOD_NAMES = {"umap": "UMAP", "tsne": "t-SNE", "pca": "PCA", "disc": "PoincarÃ
 
 def layout_form(run: Run) -> Layout:
     offered = ["disc"] * is_hyperbolic(run.spec.model) + ["umap", "tsne", "pca"]
-    method = st.segmented_control(
-        "Layout",
-        offered,
-        default=offered[0],
-        format_func=METHOD_NAMES.__getitem__,
-        required=True,
-        key=f"layout {offered[0]}",
-    )
-    dimensions = 3 if st.toggle("3D", key="solid") else 2
+    method = controls.segments("layout", "Layout", offered, offered[0], METHOD_NAMES.__getitem__)
+    dimensions = 3 if controls.toggle("solid", "3D") else 2
+    url.mention("layout", method)
     if method == "umap":
-        neighbours = st.slider(
-            "Neighbours", 2, 100, Layout.neighbours, help="More shows the broad shape, fewer the fine detail."
-        )
-        return Layout(
-            method, dimensions, neighbours, st.slider("Minimum distance", 0.0, 1.0, Layout.min_distance, 0.05)
-        )
-    if method == "tsne":
+        how = "More shows the broad shape, fewer the fine detail."
+        neighbours = controls.slider("neighbours", "Neighbours", range(2, 101), Layout.neighbours, help=how)
+        distances = [step / 20 for step in range(21)]
         return Layout(
             method,
             dimensions,
-            st.slider("Perplexity", 5, 100, 30, help="Roughly, how many neighbours each point minds."),
+            neighbours,
+            controls.slider("distance", "Minimum distance", distances, Layout.min_distance),
         )
+    if method == "tsne":
+        how = "Roughly, how many neighbours each point minds."
+        return Layout(method, dimensions, controls.slider("perplexity", "Perplexity", range(5, 101), 30, help=how))
     return Layout(method, dimensions)
+
+
+def keep_selection(chart: str, sample: Sample) -> None:
+    """A click on a target chooses it. Anything else that is selected goes into the URL, as a compressed mask."""
+    points = st.session_state[chart].selection.points
+    rows = sorted({int(point["customdata"]) for point in points if "customdata" in point})
+    if len(rows) == 1 and sample.table["type"].iloc[rows[0]] == sample.results.graph.target.node_type:
+        url.update(node=str(sample.table["id"].iloc[rows[0]]), lasso=None)
+    elif rows:
+        mask = np.packbits(np.isin(np.arange(len(sample.numbers)), rows))
+        url.update(lasso=urlsafe_b64encode(zlib.compress(mask.tobytes())).decode())
+
+
+def selected_rows(sample: Sample) -> list[int]:
+    count = len(sample.numbers)
+    if not (word := url.get("lasso")):
+        return []
+    try:
+        mask = zlib.decompressobj().decompress(urlsafe_b64decode(word), count)
+    except (ValueError, zlib.error):
+        mask = b""
+    if len(mask) != -(-count // 8):
+        text.notice("The link's selection is not one of these points.", error=True)
+        url.fill(lasso=None)
+        return []
+    return np.flatnonzero(np.unpackbits(np.frombuffer(mask, np.uint8), count=count)).tolist()
 
 
 def points_now(run: Run, layout: Layout, vectors: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -82,39 +104,40 @@ def quality(run: Run, sample: Sample, stage: str) -> None:
         )
 
 
-def selection(run: Run, sample: Sample, chosen: Sequence[int]) -> None:
-    st.subheader(f"{len(chosen):,} selected", anchor=False)
-    table = sample.table.iloc[list(chosen)]
-    listing, common = st.columns([1.3, 1])
-    with common:
-        st.caption("What they have in common: labels, and nodes within two hops.")
-        shares = {"here": percent("of these"), "elsewhere": percent("of the rest")}
-        st.dataframe(in_common(sample, np.array(chosen)), hide_index=True, height=300, column_config=shares)
-    with listing:
-        st.caption("Tick a row to choose it.")
-        event = st.dataframe(
-            table[["name", "type", *run.task.columns, *["split"] * bool(run.task.columns)]],
-            hide_index=True,
-            height=300,
-            column_config={"confidence": percent()},
-            placeholder="",
-            on_select="rerun",
-            selection_mode="single-row",
-        )
-        targets = table.iloc[event.selection.rows or slice(None)].dropna(subset="prediction")
-        if len(targets):
-            with st.container(horizontal=True, vertical_alignment="center"):
-                if st.button("See the attention of", icon=":material/visibility:", type="primary"):
-                    navigation.go("attention", run=run.id, node=targets["id"].iloc[0])
-                text.paragraphs(shorten(targets["name"].iloc[0], 80))
+def selection(run: Run, sample: Sample, chosen: Sequence[int], index: int) -> None:
+    table, nodes = sample.table.iloc[list(chosen)], run.graph.target_nodes
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(f"{len(chosen):,} selected", anchor=False)
+        st.button("Clear", type="tertiary", on_click=url.clear, args=("lasso",))
+    st.caption("What they have in common: labels, and nodes within two hops.")
+    shares = {"here": percent("of these"), "elsewhere": percent("of the rest")}
+    st.dataframe(in_common(sample, np.array(chosen)), hide_index=True, height=178, column_config=shares)
+    targets = table[table["type"] == nodes.name]
+    shown = (targets if len(targets) else table)[
+        ["name", "type", *run.task.columns, *["split"] * bool(run.task.columns)]
+    ]
+    if not len(targets):
+        st.dataframe(shown, hide_index=True, height=213, placeholder="")
+        return
+    ids, current = list(map(str, targets["id"])), str(nodes.ids[index])
+    text.paragraphs(f"{len(ids):,} of type {nodes.name}. Tick one to choose it.", style="quiet")
+    controls.rows("node", shown, ids, [current], height=213, column_config={"confidence": percent()}, slot="lassoed")
+    if (step := training.next_step(run))[0] != "embeddings":
+        node = current if current in ids else ids[0]
+        with st.container(horizontal=True, vertical_alignment="center"):
+            label = "See the attention of" if step[0] == "attention" else "See the links of"
+            if st.button(label, f"see {run.id} {node}", icon=":material/visibility:", type="primary"):
+                navigation.go(step[0], run=run.id, node=node)
+            text.paragraphs(shorten(targets["name"].iloc[ids.index(node)], 80))
 
 
-def neighbours(run: Run, index: int) -> None:
+def neighbours(run: Run, index: int, ringed: bool) -> None:
     nodes = run.graph.target_nodes
     text.heading(f"Nearest to {shorten(nodes.name_of(index), 80)}")
     st.caption(
         f"By {'minus the hyperbolic distance' if is_hyperbolic(run.spec.model) else 'cosine similarity'} of the final "
-        "embeddings. The node itself is ringed in the picture; choose another in the sidebar."
+        f"embeddings. The node itself is {'ringed in the picture' if ringed else 'not among the points drawn'}. "
+        "Click a point to choose another."
     )
     columns = ["name", "similarity", *run.task.columns]
     formats = {"confidence": percent(), "similarity": st.column_config.NumberColumn(format="%.3f")}

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 from streamlit.typing import UploadedFile
 
-from app import navigation, state
+from app import navigation, url
 from app.components import text, training
 from app.components.charts import chart
 from app.components.uploads import kept, once, tables_of, uploader
@@ -36,7 +36,7 @@ from hinormer.datasets.tables.propose import propose
 from hinormer.errors import DataError, HinormerError
 from hinormer.explain import overview
 from hinormer.training import describe_run
-from hinormer.workspace import find_import
+from hinormer.workspace import find_import, folded
 
 _ROWS_FOR_PREVIEW = 100_000
 
@@ -211,7 +211,7 @@ def _finish(name: str, graph: Graph, built: Built | None) -> None:
             st.caption("This replaces the data set of that name. Its runs stay as they are.")
     if train or only:
         graph = importing.register(name, graph, built, visitors.current())
-        state.remember("dataset", name)
+        url.pin("dataset", folded(name))
         if only:
             navigation.go("data", dataset=name)
         run_id = training.submit(describe_run(graph, name, "hinormer", "default", {}, 0, "auto"))

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import streamlit as st
 
-from app import navigation, state
-from app.components import text, training
+from app import navigation, url
+from app.components import controls, pickers, text, training
 from app.components.charts import percent
 from app.components.datasets import Choice
 from hinormer.data import (
@@ -26,53 +26,54 @@ from hinormer.explain import MetaGraph, list_metapaths, shorten
 from hinormer.training import METHODS, describe_run
 
 _T = TypeVar("_T")
-_MOST_PATHS = 4
+_MOST_PATHS, _WALKS = 4, 1000
 
 
 def _once(graph: Graph, name: str, key: Hashable, compute: Callable[[], _T]) -> _T:
     return graph.memo(f"page {name}", key, compute)
 
 
+def _words(graph: Graph, paths: list[TypeSequence]) -> dict[str, url.Words]:
+    """`path` holds the whole paths, and `start` the first type of one that has no step yet."""
+    begun = graph.type_names[paths[-1][0]] if paths and len(paths[-1]) == 1 else None
+    return {"path": " & ".join(name_of(graph, path) for path in paths if len(path) > 1), "start": begun}
+
+
 def _keep(graph: Graph, paths: list[TypeSequence]) -> None:
-    """The URL holds the whole paths, and the session also one that has only its first type."""
-    st.session_state["paths"] = graph, paths
-    state.remember("path", " & ".join(name_of(graph, path) for path in paths if len(path) > 1))
+    url.update(**_words(graph, paths))
 
 
-def _paths(graph: Graph) -> list[TypeSequence]:
-    owner, paths = st.session_state.get("paths", (None, []))
-    if owner is not graph:
-        paths = list(there_and_back(graph, graph.target_type))[:1]
-        if owner is None and (linked := st.query_params.get("path")):
-            try:
-                paths = parse_metapaths(graph, linked)[:_MOST_PATHS]
-            except SettingsError as error:
-                text.notice(str(error), error=True)
-    _keep(graph, paths)
-    return paths
+def paths_in_url(graph: Graph) -> list[TypeSequence]:
+    if url.get_all("path") is None:
+        url.fill(**_words(graph, list(there_and_back(graph, graph.target_type))[:1]))
+    begun = [(graph.type_names.index(name),) for name in controls.chosen("start", graph.type_names)]
+    try:
+        return [*(parse_metapaths(graph, linked) if (linked := url.get("path")) else ()), *begun]
+    except SettingsError as error:
+        text.notice(str(error), error=True)
+        return []
 
 
-def listing(graph: Graph) -> None:
+def listing(graph: Graph, paths: list[TypeSequence]) -> None:
     st.subheader("From the schema", anchor=False)
-    home = st.sidebar.selectbox("List the paths from", graph.type_names, graph.target_type)
-    table, key = _once(graph, "listing", home, partial(list_metapaths, graph, home)), f"listed {graph.name} {home}"
-
-    def chosen() -> None:
-        if rows := st.session_state[key].selection.rows:
-            _keep(graph, parse_metapaths(graph, " & ".join(table["meta-path"].iloc[rows[:_MOST_PATHS]])))
-
+    with st.sidebar:
+        names = graph.type_names
+        home = names.index(controls.select("from", "List the paths from", names, names[graph.target_type]))
+    table = _once(graph, "listing", home, partial(list_metapaths, graph, names[home]))
     formats = {"instances": st.column_config.NumberColumn(format="compact"), "label agreement": percent()}
-    st.dataframe(
-        table.dropna(axis=1, how="all"), hide_index=True, height=min(250, 38 + 35 * len(table)), key=key,
-        on_select=chosen, selection_mode="multi-row", column_config=formats, placeholder="",
+    controls.rows(
+        "path", table.dropna(axis=1, how="all"), list(table["meta-path"]), [name_of(graph, path) for path in paths],
+        many=" & ".join, height=min(250, 38 + 35 * len(table)), column_config=formats,
     )  # fmt: skip
     st.caption("Tick one to look into it, or several for a meta-graph.")
 
 
-def builder(graph: Graph) -> MetaGraph | None:
+def builder(graph: Graph, paths: list[TypeSequence]) -> MetaGraph | None:
     """None until there is a whole path."""
     st.subheader("Build one", anchor=False)
-    paths = _paths(graph)
+    if len(paths) > _MOST_PATHS:
+        text.notice(f"A meta-graph has at most {_MOST_PATHS} paths. Untick some.", error=True)
+        return None
     *done, last = paths or [()]
     with st.container(key="built-path"):
         text.paragraphs(*(" → ".join(graph.type_names[kind] for kind in path) for path in paths), style="lead")
@@ -110,16 +111,32 @@ def builder(graph: Graph) -> MetaGraph | None:
 
 
 def send(choice: Choice, found: MetaGraph) -> None:
-    takers = [entry.name for entry in METHODS if entry.settings.takes("metapaths")]
+    """Only to the methods that can take it."""
+    specs, refusals = {}, []
+    for entry in METHODS:
+        if entry.settings.takes("metapaths"):
+            asked = found.graph, choice.source, entry.name, "default", {"metapaths": found.name}, 0, "auto"
+            refusal = _once(found.graph, f"refusal {entry.name}", found.name, partial(_refusal, asked))
+            refusals += [refusal] if refusal else []
+            specs |= {} if refusal else {entry.name: asked}
+    if not specs:
+        text.paragraphs(f"No method can train with this one. {refusals[0]}", style="quiet")
+        return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        model = st.selectbox("Send it to", takers, takers.index("metapath2vec"), width=200)
-        pressed = st.button("Train with it", icon=":material/play_arrow:", type="primary")
-    if pressed:
-        try:
-            spec = describe_run(found.graph, choice.source, model, "default", {"metapaths": found.name}, 0, "auto")
-            navigation.go("train", run=training.submit(spec))
-        except HinormerError as error:
-            text.notice(str(error), error=True)
+        usual = "metapath2vec" if "metapath2vec" in specs else next(iter(specs))
+        model = controls.select("send", "Send it to", specs, usual, width=200)
+        if st.button(
+            "Train with it", f"train {choice.source} {found.name}", icon=":material/play_arrow:", type="primary"
+        ):
+            navigation.go("train", run=training.submit(describe_run(*specs[model])))
+
+
+def _refusal(asked: tuple) -> str:
+    try:
+        describe_run(*asked)
+    except HinormerError as error:
+        return str(error)
+    return ""
 
 
 def details(found: MetaGraph) -> None:
@@ -129,14 +146,15 @@ def details(found: MetaGraph) -> None:
         *_once(graph, "examples", found.name, partial(found.examples, 3)) or ["None was found."], style="quiet"
     )
     with st.sidebar:
-        query = st.text_input("Find a node by name or id", icon=":material/search:", max_chars=200).strip()
+        query = controls.line("find", "Find a node by name or id", icon=":material/search:", max_chars=200)
         degrees = graph.adjacency.indptr[graph.offsets[found.start] : graph.offsets[found.start + 1] + 1]
         listed = (
             search(nodes, query, 30) if query else (degrees[:-1] - degrees[1:]).argsort(kind="stable")[:30].tolist()
         )
-        index = st.selectbox(
-            "Node", listed or [find_among(nodes, query)], format_func=lambda n: shorten(nodes.name_of(n), 80)
-        )
+        wanted = url.get("node") or (None if listed else query)
+        index = find_among(nodes, wanted) if wanted else listed[0]
+        url.fill(node=str(nodes.ids[index]))
+        controls.thing("node", "Node", pickers.node_labels(nodes, listed if index in listed else [index, *listed]))
     node, (left, right) = str(nodes.ids[index]), st.columns(2, gap="large")
     with left:
         similar = _once(graph, "similar", (found.name, index), partial(found.similar, node))
@@ -149,9 +167,6 @@ def details(found: MetaGraph) -> None:
         )
     with right:
         text.heading("A guided walk")
-        st.dataframe(found.walk(node, 10, st.session_state.setdefault("walk", 0))[["type", "name"]], hide_index=True)
-        st.button(
-            "Walk again",
-            icon=":material/refresh:",
-            on_click=lambda: st.session_state.update(walk=st.session_state["walk"] + 1),
-        )
+        walk = (controls.chosen("walk", range(_WALKS)) or [0])[-1]
+        st.dataframe(found.walk(node, 10, walk)[["type", "name"]], hide_index=True)
+        st.button("Walk again", icon=":material/refresh:", on_click=partial(url.update, walk=str((walk + 1) % _WALKS)))

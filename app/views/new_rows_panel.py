@@ -14,10 +14,15 @@ from hinormer.explain import Explanation, NewRows, csv_bytes
 _ROWS_SHOWN = 5000
 
 
+def suits(run: Run) -> bool:
+    """Whether it was trained on imported tables, by a model that can read nodes that it has not seen."""
+    return "plain_model" in run.metrics and run.reads_contexts
+
+
 def panel(run: Run) -> None:
     st.subheader("Predict new rows", anchor=False)
     st.caption("Upload rows like those that were imported, with their rows in other tables. Nothing is retrained.")
-    if not (files := uploader("New rows", "new rows")):
+    if not (files := uploader("New rows", f"new rows {run.id}")):
         return
     store, conventions = kept("scored rows", [file.file_id for file in files]), import_form.conventions("new rows")
     try:
@@ -32,12 +37,13 @@ def panel(run: Run) -> None:
         text.notice(line)
     table = once(store, "table", key, scored.predictions)
     st.download_button(
-        f"All {len(table):,} predictions", lambda: csv_bytes(table), "new-rows.csv", icon=":material/download:",
-        on_click="ignore",
+        f"All {len(table):,} predictions", lambda: csv_bytes(table), f"{run.id}-new-rows.csv",
+        icon=":material/download:", on_click="ignore",
     )  # fmt: skip
     left, right = st.columns(2, gap="large")
     with left:
-        st.caption("Tick a row to see why.")
+        cut = f" These are the first {_ROWS_SHOWN:,}; the download has all." * (len(table) > _ROWS_SHOWN)
+        st.caption(f"Tick a row to see why.{cut}")
         event = st.dataframe(
             table.iloc[:_ROWS_SHOWN][["id", "name", *(name for name in run.task.columns if name != "label")]],
             hide_index=True,

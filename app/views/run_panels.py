@@ -2,88 +2,34 @@
 
 import io
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import asdict
 
-import pandas as pd
 import streamlit as st
 
-from app import state
+from app import state, url
 from app.components import text
-from app.components.charts import score_column, score_frame, view
+from app.components.charts import score_frame, view
 from app.server import visitors
 from app.views import new_rows_panel
 from hinormer.datasets import submission_file
-from hinormer.errors import HinormerError, RunError
-from hinormer.experiments import Run, describe, read_archive, recipe, write_archive
+from hinormer.errors import HinormerError
+from hinormer.experiments import Run, read_archive, recipe, write_archive
 from hinormer.explain import csv_bytes, submission_bytes
 from hinormer.plots.report import report
-from hinormer.tasks import SCORES
-
-
-def table(runs: Sequence[Run]) -> str:
-    """All runs. Returns the id of the chosen one."""
-    ids, wanted = [run.id for run in runs], state.recall("run")
-    current = wanted if wanted is not None and wanted in ids else ids[0]
-    # Row numbers mean other runs once the list changes, so it then gets a new selection.
-    key = f"runs {hash(tuple(ids))}"
-
-    def chosen() -> None:
-        state.remember("run", ids[st.session_state[key].selection.rows[0]])
-
-    selection = {"selection": {"rows": [ids.index(current)]}}
-    listing(runs, key=key, on_select=chosen, selection_mode="single-row-required", selection_default=selection)
-    state.remember("run", current)
-    return current
-
-
-def listing(runs: Sequence[Run], **selecting: Any) -> None:
-    summaries = [run.summary() for run in runs]
-    shown = {score.key: score for run in runs for score in run.task.scores}
-    if any("auroc" in (row["test"] or {}) for row in summaries):
-        shown["auroc"] = SCORES["auroc"]
-    mains = [*dict.fromkeys(run.task.score() for run in runs)]
-    # A column has one format, so scores that are no percentages have a column of their own.
-    validation = {score: "validation" if score.percent else f"validation {score.name}" for score in mains}
-    rows = pd.DataFrame(
-        {
-            "run": row["id"],
-            **{key: str(row[key]) for key in ("status", "dataset", "model", "preset")},
-            "changes": describe(row["overrides"]),
-            "seed": row["seed"],
-            **dict.fromkeys(validation.values()),
-            validation[run.task.score()]: next(iter((row["validation"] or {}).values()), None),
-            **{key: (row["test"] or {}).get(key) for key in shown},
-            "seconds": row["training_seconds"],
-            "started": row["created"],
-        }
-        for run, row in zip(runs, summaries, strict=True)
-    ).astype({"started": "datetime64[us, UTC]"})
-    st.dataframe(
-        rows,
-        hide_index=True,
-        height=min(300, 38 + 35 * len(rows)),
-        placeholder="",
-        column_config={
-            **{name: score_column(replace(score, help="The run's main score.")) for score, name in validation.items()},
-            **{key: score_column(score, f"test {score.name}") for key, score in shown.items()},
-            "seconds": st.column_config.NumberColumn(format="%.1f"),
-            "started": st.column_config.DatetimeColumn(format="distance"),
-        },
-        **selecting,
-    )
 
 
 def details(run: Run) -> None:
-    spec, metrics = run.spec, run.folder.metrics()
+    # A resumed run still has the results that it was stopped with, until it ends again.
+    spec, metrics = run.spec, None if run.status.active else run.folder.metrics()
     with st.container(horizontal=True):
         for label, (suffix, content) in _downloads(run).items() if metrics else ():
             name = submission_file(spec.dataset, spec.seed) if suffix == ".txt" else f"{run.id}{suffix}"
-            st.download_button(label, content, name, icon=":material/download:", on_click="ignore")
-        delete_button(run)
+            st.download_button(
+                label, content, name, key=f"{label} {run.id}", icon=":material/download:", on_click="ignore"
+            )
     if metrics:
-        if "plain_model" in metrics:
+        if new_rows_panel.suits(run):
             new_rows_panel.panel(run)
         views = run.stored.views()
         left, right = st.columns(2, gap="large") if views else (st.container(),) * 2
@@ -98,11 +44,14 @@ def details(run: Run) -> None:
         st.code(json.dumps(asdict(spec), indent=2), "json")
 
 
-def delete_button(run: Run) -> None:
-    mine = visitors.may_change(run.folder.owner)
-    unusable, why = run.status == "running" or not mine, None if mine else visitors.NOT_YOURS
-    if st.button("Delete", icon=":material/delete:", disabled=unusable, help=why):
-        _confirm_delete(run)
+def visitor_name() -> None:
+    """On a shared server, what the others see beside this visitor's runs."""
+    if visitors.is_shared() and not visitors.is_host():
+        st.text_input(
+            "Your name", visitors.given_name(visitors.current()), visitors.MAX_NAME, "own name",
+            on_change=lambda: visitors.set_name(st.session_state["own name"]),
+            placeholder="Your name, for the class", label_visibility="collapsed", width=220,
+        )  # fmt: skip
 
 
 def importer() -> None:
@@ -114,7 +63,7 @@ def importer() -> None:
             except HinormerError as error:
                 text.notice(str(error), error=True)
                 return
-            state.remember("run", run_id)
+            url.update(run=run_id)
             if restored:
                 state.reopen_runs()
             st.session_state["imported runs"] = st.session_state.get("imported runs", 0) + 1
@@ -137,20 +86,3 @@ def _downloads(run: Run) -> dict[str, tuple[str, Callable[[], bytes | str]]]:
         "Export": (".zip", lambda: _exported(run)),
         "Weights": (".safetensors", run.folder.weights_file.read_bytes),
     }
-
-
-@st.dialog("Delete this run?")
-def _confirm_delete(run: Run) -> None:
-    text.paragraphs(f"{run.id}, with its weights and predictions, will be gone for good.")
-    with st.container(horizontal=True):
-        if st.button("Keep it"):
-            st.rerun()
-        if st.button("Delete it", type="primary"):
-            try:
-                visitors.check(run.folder.owner)
-                run.delete()
-            except RunError as error:
-                text.notice(str(error), error=True)
-                return
-            state.forget("run")
-            st.rerun()

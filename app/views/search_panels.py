@@ -27,14 +27,16 @@ def progress(search: Search) -> None:
 def details(search: Search) -> None:
     table = search.table()
     with st.container(horizontal=True, vertical_alignment="center"):
-        if search.best_trial() and st.button("Train with the best", icon=":material/play_arrow:", type="primary"):
+        if search.best_trial() and st.button(
+            "Train with the best", f"best of {search.id}", icon=":material/play_arrow:", type="primary"
+        ):
             navigation.go("train", run=training.submit(search.best_spec()))
-        st.button(
+        more = search.plan.trials + _MORE_TRIALS
+        experiment_panels.action(
             f"{_MORE_TRIALS} more trials",
+            search,
+            lambda: experiment_panels.submit(search.widen(more)),
             icon=":material/add:",
-            on_click=experiment_panels.attempt,
-            args=(search, lambda: experiment_panels.submit(search.widen(search.plan.trials + _MORE_TRIALS))),
-            disabled=not experiment_panels.may_change(search),
         )
         st.caption("The best of many is partly lucky, so it trains again with the next seed.")
     if search.best_trial():

@@ -5,12 +5,13 @@ from typing import Any
 
 import streamlit as st
 
-from app import navigation, state
-from app.components import basics, experiment_panels, text, training
+from app import navigation, state, url
+from app.components import basics, controls, experiment_panels, text, training
 from app.components.charts import chart, with_row_names
 from app.views.run_summary import RunSummary, summarise, summary_file
 from hinormer import plots
 from hinormer.config import SettingInfo, as_typed
+from hinormer.errors import SettingsError
 from hinormer.experiments import SPLITS, Run, Sweep, grids
 from hinormer.training import METHODS, find_method
 from hinormer.workspace import Plan, RunFolder
@@ -20,15 +21,17 @@ _PREPARED_AHEAD = 30
 
 def form() -> None:
     chosen = basics.choose(describe=False)
-    infos = {info.key: info for info in chosen.settings.describe() if info.kind != "text" and len(info.options) > 1}
-    start = chosen.settings.resolve(chosen.preset, chosen.dataset, chosen.asked, chosen.task.name).model_dump()
-    first = st.selectbox("Setting", list(infos), list(infos).index("beta") if "beta" in infos else 0)
+    infos = {info.key: info for info in chosen.offered if info.kind != "text" and len(info.options) > 1}
+    start = chosen.start
+    first = controls.select("vary", "Setting", infos, "beta" if "beta" in infos else next(iter(infos)))
     vary = {first: _values(infos[first], start[first])}
     others = [key for key in infos if key != first]
-    if second := st.selectbox("Crossed with", others, index=None, placeholder="Nothing", help="Two give a heatmap."):
+    if second := controls.select(
+        "cross", "Crossed with", others, None, placeholder="Nothing", help="Two give a heatmap."
+    ):
         vary[second] = _values(infos[second], start[second])
-    repeat = st.slider("Seeds", 1, 10, 3)
-    fixed, device = experiment_panels.other_settings(chosen, "sensitivity", vary), basics.choose_device()
+    repeat = controls.slider("seeds", "Seeds", range(1, 11), 3)
+    fixed, device = experiment_panels.other_settings(chosen, vary), basics.choose_device()
     if not chosen.choice:
         return
 
@@ -47,34 +50,37 @@ def form() -> None:
 
 
 def _values(info: SettingInfo, start: Any) -> list[Any]:
-    stops = info.stops(start)
-    names = list(map(as_typed, stops))
-    shared: dict[str, Any] = {"key": f"range {info.key} {names}", "label_visibility": "collapsed"}
+    stops, key = info.stops(start), f"values.{info.key}"
     if info.kind != "number":
-        picked = st.pills(info.key, names, selection_mode="multi", default=names, **shared)
+        picked = controls.several(key, info.key, stops, stops, pills=True, label_visibility="collapsed")
     else:
         here = stops.index(start)
-        around = names[max(0, here - 4)], names[min(len(names) - 1, here + 1)]
-        low, high = st.select_slider(info.key, names, around, **shared)
-        picked = names[names.index(low) : names.index(high) + 1]
+        around = stops[max(0, here - 4)], stops[min(len(stops) - 1, here + 1)]
+        picked = controls.span(key, info.key, stops, around, label_visibility="collapsed")
     st.caption(info.help)
-    return [stop for stop, name in zip(stops, names, strict=True) if name in picked]
+    return picked
 
 
-def curves(metric: str, split: str, sweep: Sweep) -> None:
-    chart("sensitivity", plots.sensitivity(sweep, metric, split), sweep.seed_table)
+def curves(metric: str, split: str, paired: bool, sweep: Sweep) -> None:
+    with st.container(key="verdict"):
+        if not sweep.status.active:
+            text.paragraphs(*sweep.verdicts(metric))
+    numbers = partial(sweep.differences, metric, split) if paired else sweep.seed_table
+    chart("sensitivity", plots.sensitivity(sweep, metric, split, paired), numbers)
     for line in sweep.notes():
         text.notice(line)
-    for line in sweep.failures()[:5]:
-        text.notice(line, error=True)
 
 
-def controls(sweep: Sweep) -> tuple[str, str]:
-    """Returns the score and the split to draw."""
+def options(sweep: Sweep) -> tuple[str, str, bool]:
+    """Returns the score and the split to draw, and whether as differences."""
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        metric, split = experiment_panels.choose_metric(sweep.task.scores), "validation"
-        if sweep.plan.crossed and len(sweep.plan.vary) > 1:
-            split = st.segmented_control("On", SPLITS, default=split, required=True, format_func=str.capitalize)
+        metric, split = experiment_panels.choose_metric(sweep.scores, usual=sweep.score.key), "validation"
+        usual = "difference" if len(sweep.plan.seeds) > 1 and len(sweep.plan.points) > 1 else "score"
+        how = "A difference sets each run against the preset's run with the same seed, and so the same validation set."
+        shown = controls.segments("as", "Show", ("difference", "score"), usual, str.capitalize, help=how)
+        if sweep.plan.crossed and len(sweep.plan.vary) > 1 and metric != "loss":
+            split = controls.segments("split", "On", SPLITS, split, str.capitalize)
+        url.mention("score", f"{metric}-{shown}")
         if not sweep.status.active:
             known = any(entry.name == sweep.plan.base.model for entry in METHODS)  # not so one from a notebook
             if known and experiment_panels.may_change(sweep):
@@ -84,7 +90,7 @@ def controls(sweep: Sweep) -> tuple[str, str]:
                 "Notebook", sweep.notebook, f"{sweep.id}.ipynb", icon=":material/download:", on_click="ignore"
             )
             navigation.link("compare", "Compare its points", runs=sweep.id)
-    return metric, split
+    return metric, split, shown == "difference"
 
 
 def _widen_form(sweep: Sweep) -> None:
@@ -93,16 +99,22 @@ def _widen_form(sweep: Sweep) -> None:
     with st.form(f"widen {scope}", border=False):
         for key, values in plan.vary.items():
             unused = [as_typed(stop) for stop in settings.info(key).stops() if stop not in values]
-            st.multiselect(f"More values of {key}", unused, accept_new_options=True, key=f"more {key} {scope}")
-        st.number_input("Seeds", len(plan.seeds), 100, key=f"seeds {scope}")
+            st.multiselect(f"More values of {key}", unused, key=f"more {key} {scope}", select_all=False)
+            if settings.info(key).kind == "number":
+                st.text_input("Or type some, with commas between", key=f"typed {key} {scope}", max_chars=400)
+        st.text_input("Seeds", str(len(plan.seeds)), 4, key=f"seeds {scope}")
 
         def widen() -> None:
-            more = {key: values for key in plan.vary if (values := st.session_state[f"more {key} {scope}"])}
-            experiment_panels.attempt(
-                sweep, lambda: experiment_panels.submit(sweep.widen(more, st.session_state[f"seeds {scope}"]))
-            )
+            typed = {
+                key: st.session_state.get(f"typed {key} {scope}", "").replace(",", " ").split() for key in plan.vary
+            }
+            more = {key: [*st.session_state[f"more {key} {scope}"], *typed[key]] for key in plan.vary}
+            if not (seeds := st.session_state[f"seeds {scope}"].strip()).isdecimal() or int(seeds) < len(plan.seeds):
+                raise SettingsError(f"Seeds must be a whole number, {len(plan.seeds)} or more, not '{seeds}'.")
+            experiment_panels.submit(sweep.widen({key: own for key, own in more.items() if own}, int(seeds)))
 
-        st.form_submit_button("Train what is new", type="primary", on_click=widen)
+        checked = experiment_panels.owners_only(sweep, widen)
+        st.form_submit_button("Train what is new", type="primary", on_click=controls.attempt, args=(checked,))
 
 
 def _summary(run: Run) -> RunSummary:
@@ -110,17 +122,18 @@ def _summary(run: Run) -> RunSummary:
 
 
 @st.fragment
-def scrubber(sweep: Sweep) -> None:
+def scrubber(sweep: Sweep, metric: str) -> None:
     points = sweep.points()
     shown = {n: Run(RunFolder.named(point["runs"][0])) for n, point in enumerate(points) if point["runs"]}
     if not shown:
         return
     st.subheader("Along the sweep", anchor=False)
-    number = _choose_point(sweep)
+    number = _choose_point(sweep, metric)
     if number not in shown:
         st.caption("This point has no finished run.")
         return
     point, run = points[number], shown[number]
+    url.mention("at", grids.describe(point["settings"]))
     with st.container(horizontal=True, vertical_alignment="center", key="point-scores"):
         for split in SPLITS:
             for score in sweep.task.scores[:2]:
@@ -146,16 +159,14 @@ def scrubber(sweep: Sweep) -> None:
             _summary(shown[other])
 
 
-def _choose_point(sweep: Sweep) -> int:
-    plan, best = sweep.plan, sweep.best
+def _choose_point(sweep: Sweep, metric: str) -> int:
+    plan, best = sweep.plan, sweep.best_by(metric)
     keys = list(plan.vary)
     if not plan.crossed:
-        keys = [st.segmented_control("Along", keys, default=next(iter(best)), required=True, key=f"along {sweep.id}")]
+        keys = [controls.segments("along", "Along", keys, next(iter(best)))]
     labels = {}
     for column, key in zip(st.columns(max(1, len(keys)), gap="large"), keys, strict=False):
-        values = {as_typed(value): value for value in plan.vary[key]}
-        name = as_typed(best.get(key, plan.vary[key][0]))
-        if len(values) > 1:
-            name = column.select_slider(key, list(values), name, key=f"scrub {sweep.id} {key}")
-        labels[key] = values[name]
+        values, usual = plan.vary[key], best.get(key, plan.vary[key][0])
+        with column:
+            labels[key] = controls.slider(f"at.{key}", key, values, usual) if len(values) > 1 else usual
     return [point.labels for point in plan.points].index(labels)

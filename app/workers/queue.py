@@ -71,6 +71,8 @@ def enqueue(job: JobFolder, last: bool = False) -> None:
 def _entries(kind: type[JobFolder]) -> list[_Entry]:
     entries = []
     for path in kind.queue_folder().glob("[!.]*"):
+        if not kind.named(path.name).path.exists():  # its folder was removed by hand
+            path.unlink(missing_ok=True)
         with suppress(DataError):  # it has just ended
             entries.append(_Entry(*files.read_json(path), path.name))  # type: ignore[call-arg]
     return sorted(entries)

@@ -20,9 +20,6 @@ def _train_one() -> bool:
     from hinormer.training import check_same_code, pipeline
 
     for run in queue.waiting(RunFolder):
-        if not run.path.exists():
-            queue.dequeue(run)
-            continue
         with suppress(RunError), run.claimed() as status:
             started = time.monotonic()
 

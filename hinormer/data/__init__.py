@@ -7,7 +7,7 @@ from hinormer.lazy import lazy_names
 if TYPE_CHECKING:
     from hinormer.data.graph import EdgeType, Graph, NodeType, Target
     from hinormer.data.links import link_choices
-    from hinormer.data.lookup import closeness, find_among, find_target, search
+    from hinormer.data.lookup import find_among, find_target, search, search_all
     from hinormer.data.metapaths import MAX_STEPS, TypeSequence, name_of, parse_metapaths, steps_of, there_and_back
     from hinormer.data.paths import row_means
     from hinormer.data.storage import graph_hash

@@ -16,15 +16,25 @@ _folded_names: WeakKeyDictionary[NodeType, list[str]] = WeakKeyDictionary()
 
 
 def search(nodes: NodeType, text: str, limit: int | None = None) -> list[int]:
-    """Indices of the nodes that `text` may mean, by `closeness`: its id, then names that hold all its words."""
+    """Indices of the nodes that `text` may mean, by `_closeness`: its id, then names that hold all its words."""
     names, words = _names(nodes), _words(text) or _fold(text).split()
     found = [index for index, name in enumerate(names) if all(word in name for word in words)]
     if words:
-        found.sort(key=lambda index: closeness(nodes, index, text))
+        found.sort(key=lambda index: _closeness(nodes, index, text))
     return list(dict.fromkeys([*_by_id(nodes, text), *found]))[:limit]
 
 
-def closeness(nodes: NodeType, index: int, text: str) -> int:
+def search_all(graph: Graph, text: str) -> list[int]:
+    """Global ids, the closest first whatever their type. With no text, a few of each type."""
+    ranked = [
+        (_closeness(nodes, index, text) if text else 0, int(first) + index)
+        for nodes, first in zip(graph.node_types, graph.offsets, strict=False)
+        for index in (search(nodes, text) if text else range(min(3, len(nodes))))
+    ]
+    return [number for _, number in sorted(ranked)]
+
+
+def _closeness(nodes: NodeType, index: int, text: str) -> int:
     """From 0: the id, the whole name, its words in any order, whole words among others, the start, and parts."""
     name, query, wanted = _names(nodes)[index], _fold(text), _words(text)
     own = _WORD.findall(name)

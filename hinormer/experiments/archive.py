@@ -19,7 +19,7 @@ from hinormer.data.storage import graph_path, is_stored, read_graph, save_graph
 from hinormer.errors import DataError, RunError
 from hinormer.training.catalog import METHODS
 from hinormer.workspace import files
-from hinormer.workspace.records import HOST, Spec, Status
+from hinormer.workspace.records import HOST, MAX_NOTE, Spec, Status
 from hinormer.workspace.runs import RunFolder
 
 FORMAT_VERSION = 1
@@ -37,6 +37,11 @@ MAX_BYTES = 16 << 30
 _MOST_COMPRESSION = 50
 
 
+def _is_extra(name: str) -> bool:
+    """The run's name and note, or one of its layouts. It is the same run with or without them."""
+    return name == "label.json" or bool(re.fullmatch(r"layout-[0-9a-f]{20}\.safetensors", name))
+
+
 class Imported(NamedTuple):
     id: str
     restored: list[str]
@@ -48,6 +53,9 @@ def write_archive(run: RunFolder, file: Path | IO[bytes]) -> None:
         if run.metrics() is None:
             raise RunError(f"Run {run.id} is {status} and has no results to export. Let it finish, or resume it.")
         present = [name for name in _OPTIONAL if (run.path / name).exists()]
+        present += [
+            path.name for path in (run.label_file, *run.path.glob("layout-*")) if _is_extra(path.name) and path.exists()
+        ]
         paths = {name: run.path / name for name in (*_NEEDED, *present)} | {_GRAPH: graph_path(run.spec.data_hash)}
         for name, path in paths.items():
             (files.read_json if name.endswith(".json") else files.array_names)(path)
@@ -108,7 +116,9 @@ def _is_same(run: RunFolder, staged: RunFolder) -> bool:
 
 def _damaged(run: RunFolder, staged: RunFolder) -> list[str]:
     """One training wrote both, so any difference is damage, also where the file still opens."""
-    names = sorted(path.name for path in staged.path.iterdir() if path.name != "owner.json")
+    names = sorted(
+        path.name for path in staged.path.iterdir() if path.name != "owner.json" and not _is_extra(path.name)
+    )
     whole, _, _ = filecmp.cmpfiles(run.path, staged.path, names, shallow=False)
     with suppress(DataError):  # only the run that was never moved knows its data's path
         if replace(run.spec, source=staged.spec.source) == staged.spec:
@@ -140,7 +150,7 @@ def _unpack(file: Path | IO[bytes], name: str, folder: Path) -> dict:
         files.check_version(about["format_version"], FORMAT_VERSION, name)
         if not re.fullmatch(r"[a-z0-9-]{1,64}", about["id"]) or not isinstance(about["finished"], bool):
             raise ValueError("id")
-        for member in (*_NEEDED, _GRAPH, *set(_OPTIONAL) & set(archive.namelist())):
+        for member in (*_NEEDED, _GRAPH, *{own for own in archive.namelist() if own in _OPTIONAL or _is_extra(own)}):
             with archive.open(member) as source, (folder / member).open("wb") as target:
                 shutil.copyfileobj(source, target)
     return about
@@ -165,6 +175,9 @@ def _check(run: RunFolder) -> list[str]:
     (run.path / _GRAPH).unlink()
     # Under the hash that it really has, and with no path of another machine.
     source = spec.source if spec.source == spec.dataset else None
+    if spec.source and not source:  # it is kept to be read, and never opened
+        origin = f"Its data came from {spec.source}, on the machine that trained it."
+        run.set_label(note=f"{run.label.note} {origin}"[:MAX_NOTE])
     lacking = [] if is_stored(graph) else [_GRAPH]
     run.set_spec(replace(spec, data_hash=save_graph(graph), source=source))
     return lacking

@@ -5,6 +5,7 @@ import string
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from hinormer.explain.typeset import save_table
 from hinormer.tasks.evaluation.difference import Difference
 from hinormer.workspace.records import Spec, Status
 
-MAX_GROUPS = 2 * len(string.ascii_uppercase)
+MAX_GROUPS = 26 + 26 * 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +61,12 @@ class Comparison:
         self.task = given[0].task
         if other := next((run.task for run in given if run.task.scores != self.task.scores), None):
             raise RunError(f"One of these runs {self.task.does}, and another {other.does}. Compare those of one kind.")
-        names = [*string.ascii_uppercase, *(f"A{letter}" for letter in string.ascii_uppercase)]
+        names = [*string.ascii_uppercase, *map("".join, product(string.ascii_uppercase, repeat=2))]
         self.groups = {
             name: Group(name, [seeds[seed] for seed in sorted(seeds)])
             for name, seeds in zip(names, designs.values(), strict=False)
         }
+        self._tests: dict[tuple[str, str, str], Difference] = {}
         self._repeated = len(given) - sum(map(len, designs.values()))
 
     def __repr__(self) -> str:
@@ -191,8 +193,10 @@ class Comparison:
     def test(self, first: str = "A", second: str = "B", metric: str | None = None) -> Difference:
         """Whether the first group's test score really differs from the second's."""
         score, pair = self.task.score(metric), self._pair(first, second)
-        a, b = ({run.spec.seed: run.stored.task.tested(run.stored.outputs) for run in group.runs} for group in pair)
-        return pair[0].runs[0].stored.task.paired_test(a, b, score)
+        if (key := (pair[0].name, pair[1].name, score.key)) not in self._tests:
+            a, b = ({run.spec.seed: run.stored.task.tested(run.stored.outputs) for run in own.runs} for own in pair)
+            self._tests[key] = pair[0].runs[0].stored.task.paired_test(a, b, score)
+        return self._tests[key]
 
     def paired_runs(self, first: str = "A", second: str = "B") -> tuple[Run, Run]:
         """A run of each group: with the same seed, if they share one."""
@@ -214,6 +218,23 @@ class Comparison:
         )
         return table.sort_values(list(stakes), ascending=False, ignore_index=True)
 
+    def saved(self, *tests: tuple[str, str, str | None]) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+        """The table as text and as numbers, and its notes, to be read away from the runs.
+
+        Each test is a first group, a second and a score. By default, the second group is tested against the first.
+        """
+        specs, notes = [group.spec for group in self.groups.values()], [scores_note(self.spec), *self.notes()]
+        report, table = self.report(), self.table()
+        for name, values in (("model", [s.model for s in specs]), ("data set", [s.dataset for s in specs])):
+            for frame in (report, table):
+                if name not in frame:
+                    frame.insert(1, name, values)
+        for first, second, metric in tests or [("B", "A", None)] * ("B" in self.groups):
+            if self.comparable(first, second):
+                notes.append(line := f"{first} less {second}: {self.test(first, second, metric)}")
+                table.loc[table["group"] == first.upper(), "paired test"] = line
+        return report, table, notes
+
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """As .csv, .md or .tex."""
-        save_table(Path(path), self.report(), self.table(), [scores_note(self.spec), *self.notes()], overwrite)
+        save_table(Path(path), *self.saved(), overwrite)

@@ -92,6 +92,10 @@ class Experiment(Named):
         """A line for each failure that resuming would try again."""
         return []
 
+    def failed(self) -> int:
+        """How many of the runs that have ended did so by failing."""
+        raise NotImplementedError
+
     def total_failure(self) -> str | None:
         """The first cause, where runs have failed and none has finished."""
         raise NotImplementedError
@@ -125,7 +129,7 @@ class Experiment(Named):
             self.folder.cancel_file.unlink(missing_ok=True)
 
     def resume(self, device: str | None = None, cluster: str | None = None, progress: bool = True) -> Self:
-        """Train what is missing, here and now. A sweep also tries its failed points again."""
+        """Train what is missing, here and now. What has failed is tried again."""
         self.check_same_code()
         with self.folder.claimed_to_resume(), ProgressBar(progress) as bar, open_pool(cluster) as pool:
             self.execute(pool, device, bar)

@@ -25,7 +25,7 @@ def _loading(spec: Spec) -> str:
     return f"graph = hn.load({data_of(spec)!r})"
 
 
-def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable: bool) -> bytes:
+def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable: bool, note: str = "") -> bytes:
     threads = threads_in(metrics or {})
     setup = (
         f"import torch\n\nimport hinormer as hn\n\ntorch.set_num_threads({threads})  # as in the "
@@ -34,6 +34,7 @@ def for_run(run_id: str, spec: Spec, metrics: dict[str, Any] | None, explainable
         else "import hinormer as hn"
     )
     score = f" It scored {spec.test_name} {task_of(spec).headline(metrics['test'])}." if metrics else ""
+    score += f"\n\n**{note}**" * bool(note)
     asked = arguments(spec.model, spec.preset, spec.overrides, spec.seed, "cpu" if threads else "auto")
     cells = [
         ("markdown", f"# Repeat run {run_id}\n\nThis trains it again, with the same data, settings and seed.{score}"),
@@ -63,6 +64,7 @@ def for_sweep(sweep_id: str, plan: Plan) -> bytes:
             ("code", f"import hinormer as hn\n\n{_loading(base)}\ngraph"),
             ("code", f"sweep = hn.sweep(graph, vary={plan.vary!r}{asked})\nsweep"),
             ("code", "hn.plots.sensitivity(sweep)"),
+            ("code", "sweep.verdicts()"),
             ("code", "sweep.table()"),
         ]
     )

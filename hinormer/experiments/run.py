@@ -261,7 +261,7 @@ class Run(Named):
         """A Jupyter notebook that repeats it."""
         from hinormer.experiments.notebook import for_run
 
-        return for_run(self.id, self.spec, self.folder.metrics(), self.reads_contexts)
+        return for_run(self.id, self.spec, self.folder.metrics(), self.reads_contexts, self.folder.unfinished_note())
 
     def pick(self, kind: str = "confident errors", count: int = 20) -> "pd.DataFrame":
         """Nodes worth explaining: `confident errors`, `uncertain`, `correct` or `at random`.

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -85,7 +86,8 @@ class Search(Experiment):
     @property
     def title(self) -> str:
         base = self.plan.base
-        return f"{self.plan.trials} trials of {base.model} ({base.preset}) on {base.dataset}"
+        fixed = describe({key: value for key, value in base.overrides.items() if key not in self.plan.vary})
+        return f"{self.plan.trials} trials of {base.model} ({base.preset}{fixed and ', '}{fixed}) on {base.dataset}"
 
     @cached_property
     def _storage(self) -> JournalStorage:
@@ -113,7 +115,20 @@ class Search(Experiment):
         """A trial that was stopped, or whose process died, says nothing about its settings."""
         shown = [state for state in _STATES if state is not TrialState.RUNNING or self.status is Status.RUNNING]
         trials = self.study.get_trials(deepcopy=False, states=shown)
+        again = set(self.study.user_attrs.get("tried again", ()))
+        trials = [trial for trial in trials if trial.number not in again]
         return [t for t in trials if not t.user_attrs.get("stopped") and len(t.params) == len(self.plan.vary)]
+
+    def _failed_runs(self) -> list[FrozenTrial]:
+        """Not those whose settings do not go together, which would only be refused again."""
+        return [trial for trial in self._trials() if trial.state is TrialState.FAIL and "run" in trial.user_attrs]
+
+    def failed(self) -> int:
+        return sum(trial.state is TrialState.FAIL for trial in self._trials())
+
+    def failures(self) -> list[str]:
+        counted = Counter(trial.user_attrs.get("message", "") for trial in self._failed_runs())
+        return [f"{count} of {self.plan.trials} trials failed. {why}" for why, count in counted.items()]
 
     def _settings_of(self, trial: Trial | FrozenTrial) -> dict[str, Any]:
         return {key: values[trial.params[key]] for key, values in self.plan.vary.items()}
@@ -214,6 +229,11 @@ class Search(Experiment):
         study = self._study(sampler=sampler, pruner=pruner)
         for trial in study.get_trials(states=[TrialState.RUNNING]):
             _abandon(study, Trial(study, trial._trial_id))
+        if failed := self._failed_runs():
+            numbers = [*study.user_attrs.get("tried again", ()), *(trial.number for trial in failed)]
+            study.set_user_attr("tried again", numbers)
+            for trial in failed:
+                study.enqueue_trial(trial.params)
         start = {key: plan.base.settings[key] for key in plan.vary}
         if not study.trials and all(value in plan.vary[key] for key, value in start.items()):
             study.enqueue_trial({key: plan.vary[key].index(value) for key, value in start.items()})

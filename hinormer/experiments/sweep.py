@@ -1,21 +1,23 @@
 """A sweep: ordinary runs for each of some points and seeds."""
 
+import math
 import statistics
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
-from hinormer.errors import HinormerError, RunError
+from hinormer.errors import DataError, HinormerError, RunError
 from hinormer.experiments import grids
 from hinormer.experiments.experiment import Experiment, reusable_runs
 from hinormer.experiments.pools.pool import Pool, Train
 from hinormer.experiments.reuse import is_whole
 from hinormer.experiments.run import Run
 from hinormer.tasks import SCORES, task_of
+from hinormer.tasks.scores import Score
 from hinormer.workspace.experiments import ExperimentFolder, Plan
 from hinormer.workspace.records import Spec, State, Status, now
 from hinormer.workspace.runs import RunFolder
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SPLITS = ("validation", "test")
+LOSS = Score("loss", "loss", "On validation, at the epoch that was kept.", percent=False, lower_is_better=True)
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Sweep(Experiment):
     def __init__(self, folder: ExperimentFolder) -> None:
         super().__init__(folder)
         self._finished: dict[str, dict[str, Any] | None] = {}
+        self._losses: dict[str, float] = {}
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
@@ -119,13 +123,52 @@ class Sweep(Experiment):
         cells = self.cells()
         return sum(cell.state.status in (Status.FINISHED, Status.FAILED) for cell in cells), len(cells)
 
+    def failed(self) -> int:
+        return sum(cell.state.status is Status.FAILED for cell in self.cells())
+
+    @property
+    def scores(self) -> list[Score]:
+        """What its points can be compared by."""
+        return [*self.task.scores, LOSS]
+
+    def score_named(self, metric: str | None) -> Score:
+        return LOSS if metric == LOSS.key else self.task.score(metric) if metric else self.score
+
+    def _loss(self, cell: Cell) -> float:
+        if not (cell.run and cell.metrics):
+            return math.nan
+        if cell.run.id not in self._losses:
+            self._losses[cell.run.id] = math.nan
+            with suppress(DataError):
+                kept = (epoch for epoch in cell.run.history() if epoch.epoch == cell.metrics["best_epoch"])
+                self._losses[cell.run.id] = next((epoch.validation_loss for epoch in kept), math.nan)
+        return self._losses[cell.run.id]
+
+    def differences(self, metric: str | None = None, split: str = "validation") -> "pd.DataFrame":
+        """Each point's mean difference from the preset over the seeds that both have, with its 95% interval.
+
+        Where the sweep leaves out the preset's value, the first point stands in. `reference` is that point's row.
+        """
+        from hinormer.experiments.differences import paired
+
+        return self._labels().join(paired(self, self.score_named(metric), split))
+
+    def verdicts(self, metric: str | None = None) -> list[str]:
+        """A sentence for each curve, on whether its setting matters."""
+        from hinormer.experiments.differences import verdicts
+
+        return verdicts(self, self.score_named(metric))
+
     def runs(self, point: int | None = None) -> list[Run]:
         """The finished runs, of all points or of one."""
         folders = {c.run.id: c.run for c in self.cells() if c.run and c.metrics and point in (None, c.point)}
         return [Run(folder) for folder in folders.values()]
 
-    def points(self) -> list[dict[str, Any]]:
-        """What `hinormer sweep --json` prints. Scores are means over the finished seeds, or None."""
+    def points(self, metric: str | None = None) -> list[dict[str, Any]]:
+        """What `hinormer sweep --json` prints. Scores are means over the finished seeds, or None.
+
+        `best` goes by the validation score `metric`.
+        """
         cells, size, points = self.cells(), len(self.plan.seeds), []
         for number, point in enumerate(self.plan.points):
             own = cells[number * size : (number + 1) * size]
@@ -135,18 +178,21 @@ class Sweep(Experiment):
                 row[split], row[f"{split}_sd"] = over_seeds([each[split] for each in metrics])
             for key in ("training_seconds", "seconds_per_epoch", "inference_seconds"):
                 row[key] = statistics.fmean(each[key] for each in metrics) if metrics else None
+            losses = [loss for loss in map(self._loss, own) if not math.isnan(loss)]
+            row["validation_loss"] = statistics.fmean(losses) if losses else None
             row["runs"] = [cell.run.id for cell in own if cell.run and cell.metrics]
             row["failures"] = [cell.state.message for cell in own if cell.state.status is Status.FAILED]
             points.append(row)
-        return self._with_best(points)
+        return self._with_best(points, metric)
 
-    def _merit(self, point: dict[str, Any]) -> tuple[float, ...]:
+    def _merit(self, metric: str | None, point: dict[str, Any]) -> tuple[float, ...]:
         """The other scores break ties: with 20 destinations or fewer, Recall@20 is always 1."""
-        return point["seeds"], *(
-            SCORES[key].merit(point["validation"][key]) for key in (self.score.key, *point["validation"])
-        )
+        score, loss = self.score_named(metric), point["validation_loss"]
+        first = (point["validation"] | {LOSS.key: math.inf if loss is None else loss})[score.key]
+        others = (SCORES[key].merit(value) for key, value in point["validation"].items())
+        return point["seeds"], score.merit(first), *others
 
-    def _with_best(self, points: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _with_best(self, points: list[dict[str, Any]], metric: str | None) -> list[dict[str, Any]]:
         """On each curve, the best validation score among the points that have the most seeds."""
         curves: dict[object, list[dict[str, Any]]] = {}
         for point in points:
@@ -154,22 +200,25 @@ class Sweep(Experiment):
             if point["seeds"]:
                 curves.setdefault(tuple(point["settings"]), []).append(point)
         for curve in curves.values():
-            max(curve, key=self._merit)["best"] = True
+            max(curve, key=partial(self._merit, metric))["best"] = True
         return points
 
     @property
     def best(self) -> dict[str, Any]:
         """The settings of the best point by validation, to pass to `hn.train`."""
-        marked = [point for point in self.points() if point["best"]]
+        return self.best_by(None)
+
+    def best_by(self, metric: str | None) -> dict[str, Any]:
+        marked = [point for point in self.points(metric) if point["best"]]
         if not marked:
             raise RunError(f"{self.folder.title} has no finished run. Resume it.")
-        return max(marked, key=self._merit)["settings"]
+        return max(marked, key=partial(self._merit, metric))["settings"]
 
-    def table(self) -> "pd.DataFrame":
+    def table(self, metric: str | None = None) -> "pd.DataFrame":
         """One row per point: its settings, the mean and spread of each score, and whether it is the best."""
         import pandas as pd
 
-        points = self.points()
+        points = self.points(metric)
         scores = pd.DataFrame(
             {
                 "seeds": point["seeds"],
@@ -202,6 +251,7 @@ class Sweep(Experiment):
                     for split in SPLITS
                     for key in (score.key for score in self.task.scores)
                 },
+                "validation_loss": self._loss(cell),
             }
             for cell in self.cells()
         )
@@ -257,6 +307,7 @@ class Sweep(Experiment):
 
     def _reread(self) -> None:
         self._finished.clear()
+        self._losses.clear()
         for name in ("plan", "_designs"):
             vars(self).pop(name, None)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hinormer.data.graph import Graph
-from hinormer.data.lookup import search
+from hinormer.data.lookup import search_all
 from hinormer.explain.results import describe_nodes
 from hinormer.tasks import task_for
 
@@ -40,13 +40,8 @@ def degree_distribution(graph: Graph) -> pd.DataFrame:
 
 
 def find_nodes(graph: Graph, text: str, limit: int) -> pd.DataFrame:
-    """Up to `limit` nodes of each type that `text` may mean, indexed by number."""
-    found = [
-        first + index
-        for nodes, first in zip(graph.node_types, graph.offsets, strict=False)
-        for index in search(nodes, text, limit)
-    ]
-    return _with_degree(graph, np.array(found, np.int64))
+    """The `limit` closest nodes that `text` may mean, indexed by number."""
+    return _with_degree(graph, np.array(search_all(graph, text)[:limit], np.int64))
 
 
 def neighbours(graph: Graph, number: int, limit: int) -> pd.DataFrame:

@@ -53,7 +53,7 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
         ),
         _tag("small", f"{graph.description} {graph.credit}"),
         _tag("h2", "Scores"),
-        *(_tag("p", note) for note in run.spec.notes),
+        *(_tag("p", note) for note in (run.unfinished_note(), *run.spec.notes) if note),
         _table(task.score_table(metrics)),
         *(_tag("p", line) for line in (*task.remarks(metrics), task.verdict(metrics))),
         _row(_figure(learning.loss_curves(history)), _figure(learning.f1_curves(history))),

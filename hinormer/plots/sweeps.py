@@ -31,20 +31,57 @@ if TYPE_CHECKING:
 _COLOURS = {"validation": ACCENT, "test": CONTRAST}
 
 
-def sensitivity(sweep: "Sweep", metric: str | None = None, split: str = "validation") -> go.Figure:
-    """A curve for each setting. Two that are crossed give a heatmap of `split`, and more give parallel coordinates."""
-    if split not in _COLOURS:
-        raise SettingsError(unknown("split", split, _COLOURS))
-    plan, table, metric = sweep.plan, sweep.table(), (score := sweep.task.score(metric)).key
-    if plan.crossed and len(plan.vary) == 2:
-        return _heatmap(table, plan.vary, f"{split}_{metric}", score)
-    if plan.crossed and len(plan.vary) > 2:
-        return _parallel(table.dropna(subset=f"{split}_{metric}"), plan.vary, f"{split}_{metric}", split, score)
+def sensitivity(
+    sweep: "Sweep", metric: str | None = None, split: str = "validation", paired: bool = False
+) -> go.Figure:
+    """A curve for each setting. Two that are crossed give a heatmap of `split`, and more give parallel coordinates.
 
-    seeds, keys = sweep.seed_table(), list(plan.vary) or ["seeds"]
+    `paired` draws `Sweep.differences` in place of the scores. `metric` can also be `loss`, on validation.
+    """
+    plan, score = sweep.plan, sweep.score_named(metric)
+    seeds, table = sweep.seed_table(), sweep.table(score.key)
+    splits = [name for name in _COLOURS if f"{name}_{score.key}" in seeds]
+    if split not in splits:
+        raise SettingsError(unknown("split", split, splits))
+    grid, note = plan.crossed and len(plan.vary) > 1, ""
+    if grid:
+        seeds, note = _even(seeds, f"{split}_{score.key}")
+    title = f"{score.name}, less the preset's" if paired else score.name
+    for name in splits:
+        column = f"{name}_{score.key}"
+        if paired:
+            found = sweep.differences(score.key, name)
+            own = seeds.pivot(index="point", columns="seed", values=column)
+            seeds[column] = (own - own.loc[found["reference"]].to_numpy()).to_numpy().ravel()
+            start = plan.points[found["reference"].iloc[0]]
+            title = title if start.spec.settings == plan.base.settings else f"{score.name}, less the first point's"
+        by_point = seeds.groupby("point")[column]
+        table[column] = by_point.mean()
+        table[f"{column}_sd"] = found["high"] - found["difference"] if paired else by_point.std()
+
+    if grid and len(plan.vary) == 2:
+        drawn = _heatmap(table, plan.vary, f"{split}_{score.key}", score, paired)
+        return drawn.update_layout(legend_title_text=f"{split} {title}{note}.  ")
+    if grid:
+        return _parallel(table.dropna(subset=f"{split}_{score.key}"), plan.vary, f"{split}_{score.key}", split, score)
+    keys = list(plan.vary) or ["seeds"]
     curves = {key: [n for n, point in enumerate(plan.points) if key in point.labels or not plan.vary] for key in keys}
     names = {key: [as_typed(plan.points[n].labels.get(key, "")) for n in rows] for key, rows in curves.items()}
-    return _curve_grid(table, seeds, curves, names, metric)
+    drawn = _curve_grid(table, seeds, curves, names, score).update_yaxes(title=title)
+    if paired:
+        drawn.update_layout(legend_title_text="Bands are 95% intervals.  ")
+        drawn.update_yaxes(zeroline=True, zerolinecolor=GREY, tickformat=score.axis_format(2))
+    return drawn
+
+
+def _even(seeds: pd.DataFrame, column: str) -> tuple[pd.DataFrame, str]:
+    """Only the seeds that every filled cell has, so that the cells of a part-filled grid can be compared."""
+    done = seeds.pivot(index="point", columns="seed", values=column).notna()
+    shared = done[done.any(axis=1)].all()
+    if not shared.any() or not done.any(axis=None):  # failures have left none, so the commonest seed stands alone
+        shared = pd.Series(done.columns == done.sum().idxmax(), done.columns)
+    even = seeds.assign(**{column: seeds[column].where(seeds["seed"].map(shared))})
+    return even, f", over {shared.sum()} of {len(shared)} seeds in every cell"
 
 
 def figure_4(reproduction: "Sweep", dataset: str, metric: str = "micro_f1") -> go.Figure:
@@ -58,11 +95,11 @@ def figure_4(reproduction: "Sweep", dataset: str, metric: str = "micro_f1") -> g
             names.setdefault(key, []).append(value)
     if not curves:
         raise SettingsError(unknown("data set", dataset, {point.spec.dataset for point in reproduction.plan.points}))
-    return _curve_grid(reproduction.table(), reproduction.seed_table(), curves, names, metric)
+    return _curve_grid(reproduction.table(), reproduction.seed_table(), curves, names, SCORES[metric])
 
 
 def _curve_grid(
-    table: pd.DataFrame, seeds: pd.DataFrame, curves: dict[str, list[int]], names: dict[str, list[str]], metric: str
+    table: pd.DataFrame, seeds: pd.DataFrame, curves: dict[str, list[int]], names: dict[str, list[str]], score: Score
 ) -> go.Figure:
     """One panel for each of `curves`, which lists its rows of `table`; `names` has their labels."""
     columns = min(2, len(curves))
@@ -73,22 +110,23 @@ def _curve_grid(
     named: set[str] = set()
     for place, (title, points) in enumerate(curves.items()):
         at = {"row": place // columns + 1, "col": place % columns + 1}
-        traces = _curve(table.iloc[points], seeds[seeds["point"].isin(points)], metric)
+        traces = _curve(table.iloc[points], seeds[seeds["point"].isin(points)], score)
         for trace in traces:
             trace.showlegend = bool(trace.name) and trace.name not in named
             named.add(trace.name)
         drawn.add_traces(traces, at["row"], at["col"])
         ticks = {"tickvals": list(range(len(points))), "ticktext": [text(name, 24) for name in names[title]]}
         drawn.update_xaxes(title=text(title), range=[-0.4, len(points) - 0.6], zeroline=False, **ticks, **at)
-        drawn.update_yaxes(title=SCORES[metric].name, tickformat=SCORES[metric].axis_format(), **at)
+        drawn.update_yaxes(title=score.name, tickformat=score.axis_format(), **at)
     return drawn
 
 
-def _curve(points: pd.DataFrame, seeds: pd.DataFrame, metric: str) -> list[go.Scatter]:
+def _curve(points: pd.DataFrame, seeds: pd.DataFrame, score: Score) -> list[go.Scatter]:
     """The values are spaced evenly, as on their slider."""
     x, place = np.arange(len(points)), points.index.get_indexer(seeds["point"])
-    traces, exact = [], SCORES[metric].axis_format(2)
-    for split, colour in _COLOURS.items():
+    traces, exact, metric = [], score.axis_format(2), score.key
+    colours = {split: colour for split, colour in _COLOURS.items() if f"{split}_{metric}" in seeds}
+    for split, colour in colours.items():
         mean, spread = (points[f"{split}_{metric}{part}"].to_numpy(float) for part in ("", "_sd"))
         shared: dict[str, Any] = {"legendgroup": split, "marker_color": colour}
         traces += [
@@ -103,7 +141,7 @@ def _curve(points: pd.DataFrame, seeds: pd.DataFrame, metric: str) -> list[go.Sc
             ),
         ]  # fmt: skip
     validation = points[f"validation_{metric}"].to_numpy(float)
-    scored = np.r_[validation, points[f"test_{metric}"].to_numpy(float)]
+    scored = points[[f"{split}_{metric}" for split in colours]].to_numpy(float)
     floor = np.full(len(x), np.nanmin(scored) if np.isfinite(scored).any() else 0)
     marks = (
         ("best by validation", points["best"].to_numpy(bool), validation, "star", ACCENT, 18),
@@ -118,14 +156,14 @@ def _curve(points: pd.DataFrame, seeds: pd.DataFrame, metric: str) -> list[go.Sc
     return traces
 
 
-def _heatmap(table: pd.DataFrame, vary: dict[str, list[Any]], column: str, score: Score) -> go.Figure:
+def _heatmap(table: pd.DataFrame, vary: dict[str, list[Any]], column: str, score: Score, signed: bool) -> go.Figure:
     (down, rows), (across, columns) = vary.items()
     shape = len(rows), len(columns)
     values = pd.DataFrame(
         table[column].to_numpy(float).reshape(shape), list(map(as_typed, rows)), list(map(as_typed, columns))
     )
     scale = {"colorscale": SEQUENTIAL, "reversescale": score.lower_is_better}
-    drawn = table_heatmap(values, scale, ".2%" if score.percent else ".4g", across, down)
+    drawn = table_heatmap(values, scale, "+z" * signed + (".2%" if score.percent else ".4g"), across, down)
     for row, place in np.argwhere(table["best"].to_numpy(bool).reshape(shape)):
         box = {"x0": place - 0.5, "x1": place + 0.5, "y0": row - 0.5, "y1": row + 0.5}
         drawn.add_shape(

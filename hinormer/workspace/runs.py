@@ -53,6 +53,15 @@ class RunFolder(JobFolder):
         if status is Status.FINISHED:
             raise RunError(f"Run {self.id} has finished, so there is nothing to resume.")
 
+    def unfinished_note(self) -> str:
+        """What must be said with the results of a run that did not go on to its end. Empty for any other."""
+        if self.state().status is Status.FINISHED or not (metrics := self.metrics()):
+            return ""
+        return (
+            f"This run was stopped after epoch {metrics['epochs']} of at most {self.spec.settings['epochs']}, so its "
+            "scores are not those of its settings. Training it again goes on to the end."
+        )
+
     def history(self) -> list[Epoch]:
         rows = files.read_json(self.history_file) if self.history_file.exists() else []
         with files.reading(self.history_file):

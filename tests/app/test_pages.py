@@ -63,7 +63,7 @@ def test_every_view_draws_any_run(awkward, train, settings):
     for view in list(TABS)[:-1]:
         assert len(visit("attention", tab=view, run=run.id, node="7").get("plotly_chart")) >= 3
     stages = ["input", "structure", *(f"layer {n + 1}" for n in range(run.settings["layers"]))]
-    app = visit("embeddings", {"colour by label": "type", "solid": True, f"stages {stages}": stages}, run=run.id)
+    app = visit("embeddings", colour="type", solid="true", stages=stages, run=run.id)
     assert len(app.get("plotly_chart")) == len(stages)
 
 
@@ -77,7 +77,7 @@ def test_every_page_draws_a_number(priced, priced_run, train, quick):
     for view in TABS:
         assert "80% interval" in words(visit("attention", tab=view, run=priced_run.id, node="300"))
     for colour in ("prediction", "error", "split", "type", "cluster"):
-        assert visit("embeddings", {"colour by label": colour}, run=priced_run.id).get("plotly_chart")
+        assert visit("embeddings", colour=colour, run=priced_run.id).get("plotly_chart")
     replays.request(priced_run.folder)
     while replays.serve_one():
         pass
@@ -215,13 +215,13 @@ def test_a_baseline_shows_beside_hinormer_and_on_the_other_pages(home, small, tr
     assert ("inputs of B, and not of the others" in words(visit("compare"))) == (model != "sehgnn")
     assert f"{model} on demo" in report(run.results)
     for page in ("train", "sensitivity", "search"):
-        assert "error" not in words(visit(page, {"model": model}))
+        assert "error" not in words(visit(page, model=model))
 
 
 @pytest.mark.parametrize("model", ["transformer", "magnn", "metapath2vec", "hebe"])
 def test_the_forms_take_any_kind_of_model(home, model):
     for page in ("train", "sensitivity", "search"):
-        assert "error" not in words(visit(page, {"model": model}))
+        assert "error" not in words(visit(page, model=model))
 
 
 def test_a_run_on_links_shows_on_every_page_that_can_take_it(home, small, train):
@@ -232,13 +232,13 @@ def test_a_run_on_links_shows_on_every_page_that_can_take_it(home, small, train)
         assert app.get("plotly_chart")
     assert f"{run.recommend(7, 1)['name'].iloc[0]} gets a chance" in words(app)
     assert len(visit("links", run=walked.id).dataframe) == 2
-    for page, session in (
+    for page, query in (
         ("runs", {}),
         ("compare", {}),
         ("embeddings", {}),
-        ("embeddings", {"colour by cluster": "type"}),
+        ("embeddings", {"colour": "type"}),
     ):
-        app = visit(page, session, run=walked.id)
+        app = visit(page, run=walked.id, **query)
         assert app.get("plotly_chart")
         assert "error" not in words(app)
     assert "predicts links, so it is not shown" in words(visit("attention", run=run.id))
@@ -269,11 +269,11 @@ def test_a_visitor_changes_only_what_they_started_and_opens_no_path(home, small,
     for app in (training, sweeping):  # the buttons were drawn for Ann, so they can still be pressed
         press(app, "Stop")
     assert (run.status, sweep.status) == ("queued", "queued")
-    assert "Delete it" not in [button.label for button in visit("data", dataset="anns").button]
+    assert labelled(visit("data", dataset="anns").button, "Delete").disabled
     for name, content in hgb_files.items():
         (tmp_path / name).write_text(content, encoding="utf-8")
     app = visit("data", {"own path": str(tmp_path)}, dataset="(path)")
-    assert labelled(app.selectbox, "Data set").value == "demo"
+    assert "There is no data set" in words(app)
     with pytest.raises(hn.HinormerError, match="Only the host"):
         Choice(str(tmp_path), False).load()
     for name, page, job in (("ann", "train", run), ("host", "sensitivity", sweep)):
