@@ -45,7 +45,7 @@ def embeddings(page, address, run, wait_for_umap):
     plot(page, "confusion").wait_for()
     settle(page)
     started = time.perf_counter()
-    page.get_by_test_id("stTopNavLink").filter(has_text="Embeddings").click()
+    page.get_by_test_id("stMain").get_by_role("link", name="Embeddings").click()
     page.wait_for_function("document.querySelector('[class*=st-key-figure-embedding] .js-plotly-plot')?._fullData")
     first = time.perf_counter() - started
     if not wait_for_umap:

@@ -11,7 +11,13 @@ from contextlib import contextmanager, suppress
 import psutil
 from playwright.sync_api import sync_playwright
 
-_IN_MENU = "sensitivity", "search", "compare", "reproduce"
+_MENUS = {
+    "Data": ("data", "import", "forecast", "metapaths"),
+    "Train": ("train", "runs"),
+    "Explain": ("attention", "relations", "embeddings", "links"),
+    "Experiment": ("sensitivity", "search", "compare", "reproduce"),
+    "Learn": ("learn",),
+}
 _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -79,6 +85,16 @@ def settle(page):
     )
 
 
+def tick(page, row):
+    """In the page's first table."""
+    page.get_by_test_id("stDataFrame").first.click(position={"x": 16, "y": 52 + 35 * row})
+
+
+def ticked(page):
+    """The first cell of each ticked row in sight, from what the table tells screen readers."""
+    return page.locator("[role=grid] tr[aria-selected=true] td:first-child").all_text_contents()
+
+
 _PAGE_TIMER = """name => new Promise(resolve => {
     const all = selector => [...document.querySelectorAll(selector)], started = performance.now();
     const drawn = () => document.title.toLowerCase().replace("-", "").startsWith(name)
@@ -92,9 +108,10 @@ _PAGE_TIMER = """name => new Promise(resolve => {
 
 def open_page(page, name):
     """Click its link. Returns the seconds until its script has run and its charts are drawn."""
-    if name in _IN_MENU:
-        page.get_by_test_id("stTopNavSection").click()
-        page.locator(f'a[data-testid^=stTopNav][href$="/{name}"]').last.wait_for()
+    for menu, names in _MENUS.items():
+        if name in names:
+            page.get_by_test_id("stTopNavSection").filter(has_text=menu, visible=True).last.click()
+            page.locator(f'a[data-testid^=stTopNav][href$="/{name}"]').last.wait_for()
     return page.evaluate(_PAGE_TIMER, name)
 
 

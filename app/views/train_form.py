@@ -1,6 +1,5 @@
 """The Train page: the run that the URL names, and a form that starts from it."""
 
-
 import streamlit as st
 
 from app import state, url

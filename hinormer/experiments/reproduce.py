@@ -88,7 +88,7 @@ class Reproduction(Sweep):
         base = self.plan.base
         return f"{self.recipe.title} ({', '.join(filter(None, [base.preset, grids.describe(base.overrides)]))})"
 
-    def _with_best(self, points: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _with_best(self, points: list[dict[str, Any]], metric: str | None) -> list[dict[str, Any]]:
         """A table's rows are not candidates, so none is marked. Each gets the published figure instead."""
         for point in points:
             labels = point["settings"]

@@ -15,18 +15,10 @@ from playwright.sync_api import expect
 
 import hinormer as hn
 from app.navigation import ASSETS
-from benchmarks.browser import chromium, find_chromium, plot, served_app, settle, shared_app
+from benchmarks.browser import plot, served_app, settle, shared_app
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not find_chromium():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with chromium() as launched:
-        yield launched
 
 
 _WATCH_SOCKETS = """
@@ -104,7 +96,7 @@ def test_train_the_demo_refresh_in_mid_run_and_reach_its_attention_map(app, page
         worker.suspend()
         expect(page.get_by_text(re.compile(r"Epoch \d+ of at most 32"))).to_be_visible()
         page.reload()
-        expect(page.get_by_text(f"{run.id} is training")).to_be_visible()
+        expect(page.get_by_text(f"{run.name} is training")).to_be_visible()
         expect(plot(page, "loss")).to_be_visible()
     finally:
         worker.resume()
@@ -155,7 +147,10 @@ def test_a_what_if_slider_moves_the_map_and_the_figure_downloads(page, run):
     for kind in ("SVG", "PNG", "CSV"):
         with page.expect_download() as download:
             page.locator(".st-key-downloads-attention-map").get_by_role("button", name=kind).click()
-        assert download.value.suggested_filename == f"attention-map.{kind.lower()}"
+        assert (
+            download.value.suggested_filename
+            == f"{run.id}_attention-map_node-3_what-if_layer-2_head-mean.{kind.lower()}"
+        )
         saved[kind] = download.value.path()
     assert (saved["SVG"].read_bytes()[:4], saved["PNG"].read_bytes()[1:4]) == (b"<svg", b"PNG")
     assert pd.read_csv(saved["CSV"]).iloc[0, 1:].tolist() == pytest.approx(expected, abs=1e-4)
@@ -203,7 +198,10 @@ def test_a_lasso_gives_a_table_and_a_way_to_attention(page, run):
     inside = run.layout("pca").query("x < 0")
     heading = page.get_by_role("heading", name=re.compile(r"\d+ selected"))
     assert int(heading.inner_text().split()[0]) == pytest.approx(len(inside), abs=2)
-    expect(page.get_by_text("What they have in common")).to_be_visible()
+    expect(page.get_by_text("What they have in common")).to_be_in_viewport()
+    count = heading.inner_text()
+    page.reload()
+    expect(heading).to_have_text(count)
     page.get_by_role("button", name="See the attention of").click()
     drawn_weights(page)
     assert query(page, "node") in inside["id"].tolist()
