@@ -1,12 +1,11 @@
 """Asking a question on the Forecast page."""
 
-from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
-from app import navigation, state
-from app.components import datasets, text, training
+from app import listing, navigation
+from app.components import controls, datasets, text, training
 from app.components.charts import chart
 from app.components.uploads import kept, once, tables_of, uploader
 from app.server import visitors
@@ -39,12 +38,9 @@ def page() -> None:
 
 
 def _earlier_runs() -> None:
-    runs = {run.id: run.spec for run in api.runs() if run.is_forecast}
-    if runs:
+    if runs := {key: entry.label for key, entry in listing.runs().items() if entry.task.reads == "events"}:
         with st.sidebar:
-            describe = {key: f"{spec.dataset} · {spec.model} · {key}" for key, spec in runs.items()}
-            if chosen := st.selectbox("Open a forecast", list(runs), None, format_func=describe.__getitem__):
-                navigation.go("forecast", run=chosen)
+            controls.thing("run", "Open a forecast", runs, placeholder="Choose a run")
 
 
 def _database() -> tuple[Graph, Built | None, dict[Any, Any]] | None:
@@ -65,9 +61,7 @@ def _database() -> tuple[Graph, Built | None, dict[Any, Any]] | None:
         return built.graph, built, store
     with left:
         names = [entry.name for entry in list_datasets() if entry.dated]
-        wanted = state.recall("database")
-        state.linked_selectbox("database", "Database", names, wanted if wanted in names else names[0])
-        choice = datasets.named(str(state.recall("database")))
+        choice = datasets.named(controls.select("database", "Database", names, names[0]))
         if not datasets.ready(choice):
             return None
         graph = choice.load()
@@ -76,69 +70,71 @@ def _database() -> tuple[Graph, Built | None, dict[Any, Any]] | None:
 
 
 def _question(source: Graph, built: Built | None, store: dict[Any, Any]) -> None:
-    database, scope = forecasts.database_of(source), source.name
+    database = forecasts.database_of(source)
     entities = forecasts.entity_columns(database)
     if not entities:
         raise DataError("No column names things that have dated rows. On the Import page, make one a link.")
     st.subheader("The question", anchor=False)
     row = st.container(horizontal=True, vertical_alignment="bottom")
     with row:
-        entity = st.selectbox(
-            "For each", list(entities), format_func=lambda key: f"{entities[key]} ({key})", key=f"entity {scope}"
+        entity = controls.select(
+            "entity", "For each", entities, next(iter(entities)), lambda key: f"{entities[key]} ({key})"
         )
-        days = st.number_input("in the next days", 1, 100_000, 30, key=f"days {scope}", width=150)
+        typed = controls.line("days", "in the next days", "30", width=130)
     with st.expander("Filter, threshold, or your own examples"):
         more = st.container()
         st.caption("In place of the question, upload examples with the columns id, time, label and perhaps split.")
-        listed = uploader("Examples", f"examples {scope}")
+        listed = uploader("Examples", f"examples {source.name}")
     if listed:
         examples = tables_of(listed, kept("forecast examples", [file.file_id for file in listed]))
         asked: dict[str, Any] = {"examples": examples}
-        key: Any = entity, days, [file.file_id for file in listed]
+        key: Any = entity, [file.file_id for file in listed]
     else:
-        asked = _controls(database, entities[entity], row, more, f"{scope} {entity}")
-        key = entity, days, asked
+        asked = _controls(database, entities[entity], row, more)
+        key = entity, asked
+    days = _number(typed, "The days ahead") or 0
     with st.spinner("Making the examples…"):
-        made = once(store, "asked", (key, id(source)), lambda: api.ask(source, entity, days=days, **asked))
+        made = once(store, "asked", (key, days, id(source)), lambda: api.ask(source, entity, days=days, **asked))
     _preview(made, built)
-    _train(made, source, built, f"{source.name} {asked.get('measure', 'examples')} {days} days"[-64:].strip(" .-"))
+    _train(made, source, built, f"{source.name} {asked.get('measure', 'examples')} {days:g} days"[-64:].strip(" .-"))
 
 
-def _controls(database: Database, entity: str, row: Any, more: Any, scope: str) -> dict[str, Any]:
+def _number(typed: str, what: str) -> float | None:
+    try:
+        return float(typed) if typed else None
+    except ValueError:
+        raise DataError(f"{what} must be a number, such as 30, and not '{typed}'.") from None
+
+
+def _controls(database: Database, entity: str, row: Any, more: Any) -> dict[str, Any]:
     tables = {table.title: table for table in forecasts.tables_about(database, entity)}
     with row:
-        measure = st.selectbox("ask", list(_MEASURES), format_func=_MEASURES.__getitem__, key=f"measure {scope}")
-        table = tables[st.selectbox("in", list(tables), key=f"table {scope}")]
+        measure = controls.select("measure", "ask", _MEASURES, "none", _MEASURES.__getitem__)
+        table = tables[controls.select("rows", "in", tables, next(iter(tables)))]
         asked: dict[str, Any] = {"measure": measure, "table": table.title}
         if measure in ("sum", "mean"):
             numbers = sorted(
                 (own.name for own in table.fields if own.kind == "number"), key=lambda name: "×" not in name
             )
-            asked["column"] = st.selectbox("column", numbers, key=f"column {scope} {table.name}")
+            if not numbers:
+                raise DataError(f"{table.title} has no column of numbers. Choose another table, or count its rows.")
+            asked["column"] = controls.select("column", "column", numbers, numbers[0])
     with more, st.container(horizontal=True, vertical_alignment="bottom"):
         names = [own.name for own in table.fields if own.kind != "date"]
-        if column := st.selectbox(
-            "Only rows whose", names, None, placeholder="Any row", key=f"filter {scope} {table.name}"
-        ):
-            field, own = table.field(column), f"{scope} {table.name} {column}"
-            sign = st.selectbox(
-                "is", list(forecasts.OPERATORS)[: 2 if field.coded else None], key=f"sign {own}", width=90
-            )
-            if field.coded:
-                values = database.levels(field)[:_LISTED_VALUES].to_pylist()
-                value = st.selectbox("value", values, accept_new_options=True, key=f"value {own}")
+        if column := controls.select("filter", "Only rows whose", names, None, placeholder="Any row"):
+            field = table.field(column)
+            sign = controls.select("is", "is", list(forecasts.OPERATORS)[: 2 if field.coded else None], "=", width=90)
+            if field.coded and len(levels := database.levels(field)) <= _LISTED_VALUES:
+                value = controls.select("than", "value", levels.to_pylist(), levels[0].as_py())
             else:
-                value = st.number_input("value", key=f"value {own}", format="%g")
-            asked["where"] = [f"{column} {sign} {value}"]
-        if measure not in ("any", "none"):
-            asked["above"] = st.number_input(
-                "Will it be above", value=None, placeholder="No threshold", format="%g", key=f"above {scope}"
-            )
-        asked["active_days"] = st.number_input(
-            "Active within days", 1, value=None, placeholder="Three horizons", key=f"active {scope}",
-            help="Only those who had a row so recently are asked about.",
-        )  # fmt: skip
-    return asked
+                value = controls.line("than", "value")
+            asked["where"] = [f"{column} {sign} {value}"] * bool(value)
+        above = (
+            "" if measure in ("any", "none") else controls.line("above", "Will it be above", placeholder="No threshold")
+        )
+        why = "Only those who had a row so recently are asked about."
+        active = controls.line("active", "Active within days", placeholder="Three horizons", help=why)
+    return asked | {"above": _number(above, "The threshold"), "active_days": _number(active, "The active days")}
 
 
 def _preview(made: api.Asked, built: Built | None) -> None:
@@ -169,6 +165,6 @@ def _train(made: api.Asked, source: Graph, built: Built | None, proposed: str) -
     if (taken := find_import(name)) and not visitors.may_change(taken.owner):
         raise DataError(f"Someone else has a data set called '{name}'. Choose another name.")
     if built and not find_import(source.name):  # so that it can be asked again
-        importing.register(source.name, replace(source), built, visitors.current())
+        importing.register(source.name, source, built, visitors.current())
     graph = made.register(name, visitors.current())
     navigation.go("forecast", run=training.submit(describe_run(graph, name, "hinormer", "default", {}, 0, "auto")))

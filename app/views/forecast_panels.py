@@ -5,8 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from app import navigation, state
-from app.components import pickers, text, training
+from app import navigation, state, url
+from app.components import controls, pickers, text
 from app.components.charts import chart, percent, score_frame, view
 from app.components.uploads import kept, once, tables_of, uploader
 from app.views import import_form
@@ -21,21 +21,17 @@ _ROWS_SHOWN = 200
 def results(run: Run) -> None:
     if not run.is_forecast:
         raise RunError(f"Run {run.id} {run.task.does}, so it is not shown on this page.")
-    if run.status.active or run.folder.metrics() is None:
-        training.panel(run)
-        return
     text.paragraphs(run.graph.description, run.task.verdict(run.metrics), style="lead")
     with st.container(horizontal=True, vertical_alignment="center"):
         for each in run.task.highlights(run.metrics):
             st.metric(each.name, each.value, help=each.help)
-        navigation.link("forecast", "Ask another question")
+        controls.action("Ask another question", run.id, partial(url.update, run=None), icon=":material/add:")
         navigation.link("relations", "How fast the past fades", run=run.id)
         navigation.link("runs", "Report and export", run=run.id)
     tabs = {"As of now": _as_of_now, "Back-test": _backtest}
-    for tab, draw in zip(st.tabs(list(tabs), key="forecast view", on_change="rerun"), tabs.values(), strict=True):
-        if tab.open:
-            with tab:
-                draw(run)
+    label, tab = controls.tabs("tab", list(tabs))
+    with tab:
+        tabs[label](run)
 
 
 def _backtest(run: Run) -> None:
@@ -79,34 +75,24 @@ def _as_of_now(run: Run) -> None:
                 f"All as {label}", lambda content=content: content(ranking.predictions()), f"{run.id}.{label.lower()}",
                 icon=":material/download:", on_click="ignore",
             )  # fmt: skip
-    ids, key = list(table["id"]), f"ranked {run.id} {ranking.time}"
-
-    def ticked() -> None:
-        for row in st.session_state[key].selection.rows:
-            state.remember("entity", ids[row])
-
-    chances = [name for name in table if name.startswith("P(")]
-    hidden = ["id", "time", *(["prediction", chances[0]] if len(chances) == 2 else [])]
+    names, chances = ranking.names(), [name for name in table if name.startswith("P(")]
+    who = controls.chosen("who", names, [table["id"][0]])[-1]
+    url.fill(who=who)
+    url.mention("who", who)
+    shown = table.drop(columns=["id", "time", *(["prediction", chances[0]] if len(chances) == 2 else [])])
     formats = {name: percent() for name in chances}
-    st.dataframe(
-        table.drop(columns=hidden), hide_index=True, height=280, key=key, on_select=ticked, selection_mode="single-row",
-        column_config=formats,
-    )  # fmt: skip
-
-    names, wanted = ranking.names(), st.query_params.get("entity")
-    with st.container(width=420):
-        state.linked_selectbox("entity", "Why", list(names), wanted if wanted in names else ids[0], names.__getitem__)
-    explained(ranking.explain(st.query_params["entity"]))
+    controls.rows("who", shown, list(table["id"]), [who], slot="ranked", height=280, column_config=formats)
+    controls.thing("who", "Why", names, width=420)
+    explained(ranking.explain(who))
 
 
 def explained(stored: Any) -> None:
     """One example's reasons and timeline, with a what-if on its events."""
     summary, events = st.container(key="summary"), stored.timeline.drop_duplicates(["type", "id"])
-    named = {(row.type, row.id): shorten(row.name, 90) for row in events.itertuples()}
-    gone = st.multiselect(
-        "What if these events had not happened?", list(named), format_func=named.__getitem__,
-        key=f"without {stored.results.run.id} {stored.node['id']}", placeholder="Choose events",
-    )  # fmt: skip
+    named = {f"{row.type}:{row.id}": shorten(row.name, 90) for row in events.itertuples()}
+    label = "What if these events had not happened?"
+    chosen = controls.several("without_events", label, named, (), named.__getitem__, placeholder="Choose events")
+    gone = [tuple(event.split(":", 1)) for event in chosen]
     explanation = stored.what_if(without_nodes=gone) if gone else stored
     with summary:
         verdict, *reasons = explanation.sentences()

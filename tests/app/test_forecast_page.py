@@ -46,7 +46,7 @@ def test_a_question_is_previewed_and_every_page_draws_its_run(home, monkeypatch,
     assert "lifetime_total" in words(app)
     labelled(app.selectbox, "Only rows whose").set_value("channel").run()
     assert "with channel = app?" in words(checked(app))
-    labelled(app.number_input, "in the next days").set_value(400).run()
+    labelled(app.text_input, "in the next days").set_value("400").run()
     assert "too long for the history" in words(checked(app))
 
     graph = hn.forecast("mine", "customer_id", name="spend", days=30, measure="sum", column="promised_days")
@@ -86,7 +86,7 @@ def test_from_the_retail_zip_to_one_customers_reasons(home):
         expect(plot(page, "reasons")).to_be_visible(timeout=patience)
 
         settle(page)
-        page.get_by_placeholder("Choose events").click()
+        page.get_by_role("combobox", name="What if these events").click()
         page.get_by_role("option", name=re.compile(r"^invoice C?\d")).first.click()
         expect(page.get_by_text(re.compile(r"Without invoice C?\d+, the probability"))).to_be_visible(timeout=patience)
         page.keyboard.press("Escape")
