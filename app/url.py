@@ -36,6 +36,7 @@ PARTS = {
     "find": ("node",),
     "list": ("node",),
     "node": (
+        "without_events",
         "token",
         "summary",
         "open",

@@ -60,6 +60,11 @@ def _ranking(run: Run) -> tuple[Ranking, Any]:
         return once(store, "ranking", (run.id, conventions), partial(ranked, tables_of(files, store), *conventions))
 
 
+def _whole_list(ranking: Ranking, kind: str) -> bytes:
+    table = ranking.predictions()
+    return csv_bytes(table) if kind == "CSV" else table.to_parquet(index=False)
+
+
 def _as_of_now(run: Run) -> None:
     try:
         ranking, table = _ranking(run)
@@ -70,9 +75,9 @@ def _as_of_now(run: Run) -> None:
         text.notice(line)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"The top {len(table):,} of {len(ranking):,}, as of {ranking.time:%Y-%m-%d}. Tick a row to see why.")
-        for label, content in (("CSV", csv_bytes), ("Parquet", lambda whole: whole.to_parquet(index=False))):
+        for label in ("CSV", "Parquet"):
             st.download_button(
-                f"All as {label}", lambda content=content: content(ranking.predictions()), f"{run.id}.{label.lower()}",
+                f"All as {label}", partial(_whole_list, ranking, label), f"{run.id}.{label.lower()}",
                 icon=":material/download:", on_click="ignore",
             )  # fmt: skip
     names, chances = ranking.names(), [name for name in table if name.startswith("P(")]

@@ -69,7 +69,7 @@ class Examples:
 
     @classmethod
     def from_header(cls, header: dict[str, Any], rows: np.ndarray, times: np.ndarray) -> "Examples":
-        question = header["question"] and Question(**header["question"])
+        question: Any = header["question"] and Question(**header["question"])
         return cls(**header | {"question": question}, rows=rows, times=times)
 
 

@@ -4,6 +4,8 @@ Each customer buys at a pace of their own until they leave, which late deliverie
 `status` and `lifetime_total` are those of the last day, as in a real database, so they give the future away.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -31,8 +33,8 @@ def shop_tables(customers: int = 1500, seed: int = 0) -> dict[str, pd.DataFrame]
         staying[who[leaves]] = False
         day = day + rng.gamma(3, gap[who] / 3)
         who, day = who[going := ~leaves & (day < _DAYS)], day[going]
-    who, day, late, complained = map(np.concatenate, zip(*made, strict=True))
-    who, day, late, complained = (each[np.argsort(day)] for each in (who, day, late, complained))
+    orders: list[Any] = [np.concatenate(each) for each in zip(*made, strict=True)]
+    who, day, late, complained = (each[np.argsort(orders[1])] for each in orders)
 
     def moments(days: np.ndarray) -> np.ndarray:
         return _FIRST_DAY + (days * 1440).astype("timedelta64[m]").astype("timedelta64[s]")
@@ -74,4 +76,4 @@ def shop_tables(customers: int = 1500, seed: int = 0) -> dict[str, pd.DataFrame]
             "topic": np.where(late[told], "slow delivery", rng.choice(["billing", "damaged"], len(told))),
         },
     }
-    return {name: pd.DataFrame(own) for name, own in columns.items()}  # type: ignore[arg-type]
+    return {name: pd.DataFrame(own) for name, own in columns.items()}

@@ -47,7 +47,7 @@ def plan_reproduction(
     """
     kind, recipe = find_recipe(name)
     seeds, overrides = grids.seeds_from(0, recipe.repeat if repeat is None else repeat), overrides or {}
-    entries = {entry.name: entry for entry in METHODS if not entry.self_supervised}
+    entries = {entry.name: entry for entry in METHODS if not entry.self_supervised and entry.name != "trees"}
     if models:
         entries = {entry.name: entry for entry in map(find_method, models)}
     if not all(task_for(graph, overrides).has_submission for graph, _ in graphs):

@@ -104,7 +104,8 @@ class EventHINormer(nn.Module):
         absent = torch.cat([untold, *(age.isnan() for age in batch.ages)], 1)
         if self.training and self.config.channel_dropout:
             absent = absent | (dropout_mask(absent.shape, self.config.channel_dropout, h) == 0)
-        fading = [encode.age_bias(age) for encode, age in zip(self.events, ages, strict=True)]
+        encoders: Any = self.events
+        fading = [encode.age_bias(age) for encode, age in zip(encoders, ages, strict=True)]
         bias = torch.cat([h.new_zeros(count, 1 + summaries.shape[1], heads), *fading], 1)
         r = self.relation(self.types)[None]
         for layer in self.layers:

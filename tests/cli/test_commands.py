@@ -39,6 +39,8 @@ def test_lists(home, command):
         "freebase",
         "aminer",
         "lastfm",
+        "shop",
+        "f1",
     ]
     listed = [(row["name"], row["family"]) for row in command("models", "--json")]
     assert (len(listed), listed[:2]) == (32, [("hinormer", "graph transformer"), ("gcn", "homogeneous")])
@@ -215,7 +217,7 @@ def test_import_train_and_predict_new_rows(home, command, tmp_path, monkeypatch)
     table.to_csv("dishes.csv", index=False)
     words = "import", "dishes.csv", "--label", "Cuisine", "--id", "dish_id", "--link", "menus=list", "--ignore", "heat"
     assert "Nothing was imported" in command(*words, "--dry-run")
-    assert len(command("datasets", "--json")) == 6
+    assert len(command("datasets", "--json")) == 8
     made = command(*words, "--name", "mine", "--save-mapping", "spec.toml", "--json")
     assert (list(made["nodes"]), made["features"]) == (["dish", "ingredient", "list", "technique"], {"dish": 5})
     assert 'file = "dishes.csv"' in (tmp_path / "spec.toml").read_text()

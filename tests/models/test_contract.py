@@ -18,10 +18,14 @@ SHORT = {"epochs": 3, "hidden_dim": 16}
 
 
 def short(model):
+    if model == "trees":
+        return {"trees": 24}
     return SHORT | {key: 2 for key in ("steps", "warm_up") if find_method(model).settings.takes(key)}
 
 
 def fit(graph, model, **settings):
+    if model == "trees":  # they have neither
+        settings = {key: value for key, value in settings.items() if key not in SHORT}
     return hn.train(graph, model, device="cpu", progress=False, **settings)
 
 
@@ -39,7 +43,9 @@ def test_it_is_repeatable_resumable_and_never_reads_a_test_label(model, small):
     scrambled = replace(small, target=replace(small.target, labels=labels))
     with RunFolder.created(describe_run(scrambled, None, model, "default", short(model), 0, "cpu")) as folder:
         pipeline.execute(folder, lambda epoch: folder.cancel())
-    second = hn.open_run(folder.id).resume(progress=False)
+    second = hn.open_run(folder.id)
+    if model != "trees":  # all of them grow in one epoch
+        second.resume(progress=False)
     assert np.array_equal(first.results.logits, second.results.logits)
     assert first.metrics["confusion"] != second.metrics["confusion"]
     assert not np.array_equal(first.results.logits, fit(small, model, seed=1, **short(model)).results.logits)

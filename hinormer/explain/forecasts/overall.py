@@ -81,7 +81,8 @@ def age_bias(results: ForecastResults, most_nodes: int = 500) -> AgeBias:
         shares.append((name, events[number].sum(), summaries[owners == number].sum()))
         if np.isnan(seen).all():
             continue
-        logs = torch.linspace(*np.log1p(np.nanquantile(seen, [0.01, 0.99]) / age_unit(source)).tolist(), _AGES)
+        newest, oldest = np.log1p(np.nanquantile(seen, [0.01, 0.99]) / age_unit(source)).tolist()
+        logs = torch.linspace(newest, oldest, _AGES)
         bias = torch.stack([member.events[number].age_bias(logs) for member in model.networks]).mean(0).numpy()
         bias = (bias - bias[0]) * model.settings.beta / model.settings.temperature
         days = (np.expm1(logs.numpy()) * age_unit(source) + database[source.table].delay) / DAY

@@ -73,7 +73,7 @@ class Contexts:
             windows = Windows(history)
             for place, summary in enumerate(plan.summaries):
                 if summary.source == number:
-                    put(place, windows.of(summary, summary.column and encoded[summary.column]))
+                    put(place, windows.of(summary, encoded[summary.column] if summary.column else None))
             self.events.append(np.zeros((len(history.rows) + 1, source.width), np.int8))
             if encoded:
                 self.events[-1][:-1] = np.vstack(list(encoded.values())).T

@@ -86,7 +86,7 @@ class Candidates:
             self.sources[number] = replace(self.sources[number], noun=f"{noun} line")
         self.add(replace(source, bundled=True, noun=noun, shared_key=shared))
         # Each fact is told once: by the bundles, or by their own table if they have one.
-        told_by_table = [Summary(kind, number + 1) for kind in ("recency", "tenure", "count") if len(source.path) > 1]  # type: ignore[arg-type]
+        told_by_table = [own for own in self.blocks if own.source > number and not own.column and len(source.path) > 1]
         for summary in (Summary("recency", number), Summary("tenure", number), *told_by_table):
             self.blocks.pop(summary, None)
 

@@ -24,7 +24,7 @@ def boost(train: Rows, validation: Rows, objective: str, settings: Any, seed: in
         "min_samples_leaf": max(2, min(settings.leaf_rows, len(x) // 20)), "max_features": settings.feature_share,
         "l2_regularization": 1.0, "max_bins": 127, "n_iter_no_change": _PATIENCE, "random_state": seed,
     }  # fmt: skip
-    start, trees = np.zeros(y.shape[1]), []
+    start, trees = np.zeros(y.shape[1]), list[tuple[Any, int]]()
 
     def add(estimator: Any, labels: np.ndarray, held: np.ndarray, outputs: Any, usable: Any = slice(None)) -> None:
         stopping = {"X_val": held_x[usable], "y_val": held[usable]} if len(held[usable]) else {}

@@ -228,7 +228,7 @@ def test_the_mapping_repeats_the_import_and_a_new_import_leaves_old_runs_alone(h
     run = train("MY FILMS")
     before = run.predictions(), run.explain("003").sentences()
     hn.from_tables(films[:40], "colour", name="my films")
-    assert [entry.name for entry in list_datasets()][6:] == ["my films"]
+    assert [entry.name for entry in list_datasets()][8:] == ["my films"]
     again = hn.open_run(run.id)
     assert (len(hn.load("my films").target_nodes), again.explain("003").sentences()) == (40, before[1])
     assert again.predictions().equals(before[0])
