@@ -51,10 +51,12 @@ def _database() -> tuple[Graph, Built | None, dict[Any, Any]] | None:
         files = uploader("Tables", "tables to forecast from")
     if files:
         store = kept("forecast", [file.file_id for file in files])
+        tables = tables_of(files, store)
         with left:
-            text.paragraphs("Your tables are imported when you train.", style="quiet")
+            columns = [f"{table.name}.{name}" for table in tables for name in table.cells]
+            times = st.multiselect("Columns that date their table's rows", columns, placeholder="As proposed")
             decimal, dates = import_form.conventions("forecast")
-        tables, options = tables_of(files, store), ImportOptions("", decimal=decimal, dates=dates)
+        options = ImportOptions("", decimal=decimal, dates=dates, times=times)
         with st.spinner("Finding keys and dates…"):
             name = name_for_file(files[0].name)
             built = once(store, "built", options, lambda: importing.build_tables(name, tables, options))
@@ -151,7 +153,7 @@ def _preview(made: api.Asked, built: Built | None) -> None:
         text.notice(line)
     if built:
         with st.expander("How the tables were read"):
-            text.paragraphs(*built.notices, "To change a key or a date, use the Import page.", style="quiet")
+            text.paragraphs(*built.notices, "To change a key or a role, use the Import page.", style="quiet")
 
 
 def _train(made: api.Asked, source: Graph, built: Built | None, proposed: str) -> None:

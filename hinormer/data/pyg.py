@@ -15,8 +15,9 @@ import scipy.sparse as sp
 import torch
 from torch_geometric.data import HeteroData
 
-from hinormer.data.graph import MAX_CLASSES, MOST_NUMBERED_CLASSES, EdgeType, Features, Graph, NodeType, Target
+from hinormer.data.graph import EdgeType, Features, Graph, NodeType, Target
 from hinormer.data.split import hold_out
+from hinormer.data.target import MAX_CLASSES, MOST_NUMBERED_CLASSES
 from hinormer.data.to_pyg import ABOUT, MASKS, PER_EDGE, PER_TARGET, WEIGHT
 from hinormer.errors import DataError, ImportNotice
 

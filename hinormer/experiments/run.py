@@ -1,14 +1,14 @@
 """A run, as users hold it: its state and scores, and the way in to every analysis."""
 
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from hinormer.config import as_typed, links_in
 from hinormer.data.cards import card
-from hinormer.errors import DataError, ImportNotice, RunError
+from hinormer.errors import DataError, RunError
+from hinormer.experiments.forecasting import Forecasting, with_warnings
 from hinormer.experiments.named import Named
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.tasks import task_of
@@ -25,20 +25,13 @@ if TYPE_CHECKING:
     from hinormer.data.graph import Graph
     from hinormer.datasets.tables.sources.reading import Source
     from hinormer.explain.forecasts.ranking import Ranking
-    from hinormer.explain.forecasts.results import ForecastResults
     from hinormer.explain.link import LinkExplanation
     from hinormer.explain.links import LinkResults
     from hinormer.explain.new_rows import NewRows
     from hinormer.explain.results import Results
 
 
-def _with_warnings(scored: Any) -> Any:
-    for line in scored.notices:
-        warnings.warn(line, ImportNotice, stacklevel=3)
-    return scored
-
-
-class Run(Named):
+class Run(Named, Forecasting):
     """Methods import what they need when called, so that listing runs loads neither torch nor pandas."""
 
     folder: RunFolder
@@ -75,10 +68,6 @@ class Run(Named):
     def reads_contexts(self) -> bool:
         """Whether it labels nodes with HINormer's network, which what-ifs, `relations` and `faithfulness` look into."""
         return self.task.level == "node" and not self.is_forecast and reads_contexts(self.spec.model)
-
-    @property
-    def is_forecast(self) -> bool:
-        return self.task.reads == "events"
 
     @property
     def spec(self) -> Spec:
@@ -125,12 +114,6 @@ class Run(Named):
     @property
     def results(self) -> "Results":
         return self._at("node", "classifies nodes or predicts numbers")
-
-    @property
-    def forecasts(self) -> "ForecastResults":
-        if not self.is_forecast:
-            raise RunError(f"Run {self.id} {self.task.does}, and this needs a forecast. See `hinormer forecast`.")
-        return cast("ForecastResults", self.stored)
 
     @property
     def links(self) -> "LinkResults":
@@ -232,27 +215,7 @@ class Run(Named):
 
         if self.is_forecast:
             return self.rank(rows, None, decimal, dates)
-        return _with_warnings(NewRows(self.results, read_any(rows), decimal, dates))
-
-    def rank(
-        self, tables: "Source | None" = None, as_of: Any = None, decimal: str | None = None, dates: str | None = None
-    ) -> "Ranking":
-        """Of a forecast: its active entities as of now, ranked and with their reasons, with no retraining.
-
-        `tables` are newer ones, whole, and by default the run's own. Now is where they end, unless `as_of` is a date.
-        """
-        from hinormer.datasets.tables.sources.reading import read_any
-        from hinormer.explain.forecasts.ranking import Ranking
-
-        results = self.forecasts
-        listed = [own["name"] for own in results.graph.database.mapping["tables"]]  # type: ignore[union-attr]
-        return _with_warnings(
-            Ranking(results, tables if tables is None else read_any(tables, listed), as_of, decimal, dates)
-        )
-
-    def backtest(self) -> "pd.DataFrame":
-        """Of a forecast: its score in each test period, beside that of trees and of "same as last time"."""
-        return self._view("backtest")
+        return with_warnings(NewRows(self.results, read_any(rows), decimal, dates))
 
     def explain(self, node: str | int, link: str | int | None = None, **what_if: Any) -> Any:
         """Explain the prediction for a node, given by id or name.

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hinormer.data.graph import MAX_CLASSES, Graph, Target
+from hinormer.data.graph import Graph, Target
 from hinormer.data.split import Labelled
+from hinormer.data.target import MAX_CLASSES
 from hinormer.errors import DataError
 
 

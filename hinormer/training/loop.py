@@ -194,6 +194,9 @@ class BoostingTrainer(Loop):
         self.trees.fit(self.task.labelled(self.task.split.validation), self.task.objective)
         yield torch.tensor(self._judged(self.task.train).loss)
 
+    def restore(self, checkpoint: Arrays) -> None:
+        """There is nothing between no trees and all of them, so it starts over."""
+
     def evaluate(self) -> EvalResult:
         return self._judged(self.task.split.validation)
 

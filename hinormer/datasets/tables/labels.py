@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hinormer.data.graph import MAX_CLASSES, MOST_NUMBERED_CLASSES
+from hinormer.data.target import MAX_CLASSES, MOST_NUMBERED_CLASSES
 from hinormer.datasets.tables import features, ids, values
 from hinormer.datasets.tables.mapping import Column
 from hinormer.datasets.tables.parts import Rows, reader_of

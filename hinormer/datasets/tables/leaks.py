@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hinormer.data.graph import MOST_NUMBERED_CLASSES, Graph, Target
+from hinormer.data.graph import Graph, Target
 from hinormer.data.paths import row_means
+from hinormer.data.target import MOST_NUMBERED_CLASSES
 from hinormer.datasets.tables.columns import filled
 from hinormer.datasets.tables.features import Encoder
 from hinormer.datasets.tables.joins import Joined, Step
