@@ -14,7 +14,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from hinormer.data.graph import (
-    MAX_CLASSES,
     MAX_EDGE_TYPES,
     MAX_NODE_TYPES,
     EdgeType,
@@ -23,6 +22,7 @@ from hinormer.data.graph import (
     NodeType,
     Target,
 )
+from hinormer.data.target import MAX_CLASSES
 from hinormer.data.split import hold_out
 from hinormer.datasets.progress import Progress, silent
 from hinormer.errors import DataError
