@@ -115,7 +115,12 @@ def test_two_classes_report_auroc(home, command):
     plain, tested = trained["plain_model"]["auroc"], table.iloc[graph.target.test]
     assert trained["test"]["auroc"] == run.metrics["test"]["auroc"]
     assert plain == pytest.approx(roc_auc_score(tested["churn"] == "yes", tested["age"]), abs=0.03)
-    assert run.task.score_table(run.metrics)["AUROC"].tolist()[2:] == [trained["test"]["auroc"], 0.5, plain]
+    assert run.task.score_table(run.metrics)["AUROC"].tolist()[2:] == [
+        trained["test"]["auroc"],
+        0.5,
+        plain,
+        trained["trees"]["auroc"],
+    ]
 
     said = command("train", "churn", "--set", "epochs=2")
     assert "Macro-F1 / AUROC" in said
