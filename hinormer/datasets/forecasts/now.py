@@ -34,7 +34,10 @@ def as_of_now(
     end = min(max(history_of(table)[1] for table in dated), clock) if dated else clock
     # Examples that were all taken at midnight have never seen another time of day.
     unit = 1 if (examples.times % DAY).any() else DAY
-    time = -(-end // unit) * unit if as_of is None else _seconds(as_of)
+    time = -(-end // unit) * unit
+    if time - end > max(DAY / 2, (examples.days or np.inf) * DAY / 10):  # a day that has hardly begun is no quiet day
+        time -= unit
+    time = time if as_of is None else _seconds(as_of)
     if time > end + 2 * DAY:
         notices.add(f"The tables end on {moment(end)}, so the time from then to {moment(time)} looks like silence.")
 
