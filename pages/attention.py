@@ -1,7 +1,7 @@
 import streamlit as st
 
 from app.components import pickers
-from app.views import baseline_panels, why_panel
+from app.views import baseline_panels, forecast_panels, why_panel
 from app.views.what_if_form import what_if_form
 
 st.title("Attention", anchor=False)
@@ -9,5 +9,9 @@ if run := pickers.trained_run("This page shows why a trained model predicts what
     with st.sidebar:
         index = pickers.target_node(run)
         stored = baseline_panels.explained(run, index)
+    if run.is_forecast:
+        forecast_panels.explained(stored)
+        st.stop()
+    with st.sidebar:
         changes = what_if_form(stored) if run.reads_contexts else {}
     why_panel.explained(run, stored, changes)

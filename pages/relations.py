@@ -3,10 +3,14 @@ import streamlit as st
 from app import navigation, state, url
 from app.components import controls, pickers, text
 from app.components.charts import chart, with_row_names
+from app.views import forecast_panels
 from hinormer import plots
 
 st.title("Relations", anchor=False)
 if run := pickers.trained_run("This page shows which types of node a trained model favours."):
+    if run.is_forecast:
+        forecast_panels.fading(run)
+        st.stop()
     with st.spinner("Reading contexts…"):
         found = state.computed(run, "relations", run.relations)
     with st.sidebar:

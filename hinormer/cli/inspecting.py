@@ -12,6 +12,7 @@ from hinormer.errors import ImportNotice, SettingsError
 
 if TYPE_CHECKING:
     from hinormer.experiments.run import Run
+    from hinormer.explain.forecasts.ranking import Ranking
     from hinormer.explain.new_rows import NewRows
 
 _MOST_REASONS = 12
@@ -31,7 +32,7 @@ def _open(run_id: str) -> "Run":
     return open_run(run_id)
 
 
-def _subject(run_id: str, new: list[str] | None, decimal: str | None, dates: str | None) -> "Run | NewRows":
+def _subject(run_id: str, new: list[str] | None, decimal: str | None, dates: str | None) -> "Run | NewRows | Ranking":
     if not new:
         return _open(run_id)
     with warnings.catch_warnings(action="ignore", category=ImportNotice):
@@ -111,7 +112,8 @@ def explain(
         without_types=without_type or (),
         without_heads=[_layer_and_head(text) for text in without_head or ()],
     )
-    if inputs or counterfactual:
+    timed = hasattr(explanation, "timeline")
+    if inputs or (counterfactual and not timed):
         _ = explanation.results.hinormer  # a baseline has neither, and this says so
     other = explanation.counterfactual() if counterfactual else None
     if json:
@@ -120,9 +122,14 @@ def explain(
             more["counterfactual"] = other and {"prediction": other.prediction, **other.changes.on_data}
         print_json(explanation.to_json() | more)
         return
-    said = [*explanation.sentences(), *([counterfactual_in_words(explanation, other)] if counterfactual else [])]
+    in_words = type(explanation).counterfactual_in_words if timed else counterfactual_in_words
+    said = [*explanation.sentences(), *([in_words(explanation, other)] if counterfactual else [])]
     say("\n".join(said) + "\n")
     print_frame(explanation.probabilities.drop(columns="stored"))
+    if timed:
+        print_frame(largest(explanation.reasons, _MOST_REASONS)[["name", "contribution"]])
+        print_frame(explanation.timeline[["time", "type", "id", "relation", "contribution"]][:_MOST_REASONS])
+        return
     if not hasattr(explanation, "ranking"):
         tokens = explanation.tokens[["id", "name", "type", "hop", "attention"]]
         print_frame(tokens.rename(columns={"attention": explanation.measure}))
@@ -187,8 +194,15 @@ def relations(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Show relation bias and attention by pair of types."""
-    found = _open(run_id).relations()
+    """Show relation bias and attention by pair of types or, for a forecast, against age."""
+    found = (run := _open(run_id)).relations()
+    if run.is_forecast:
+        if json:
+            print_json({"by_age": records(found.mean_by_age(head)), "attention": records(found.attention)})
+            return
+        print_frame(found.attention)
+        say("\n".join(found.sentences()))
+        return
     tables = {value: found.matrix(value, layer, head, of_class) for value in ("bias", "attention")}
     tables |= {"type_weights": found.type_weights, "routes": found.routes("bias", layer, of_class)}
     if json:

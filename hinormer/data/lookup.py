@@ -16,15 +16,25 @@ _folded_names: WeakKeyDictionary[NodeType, list[str]] = WeakKeyDictionary()
 
 
 def search(nodes: NodeType, text: str, limit: int | None = None) -> list[int]:
-    """Indices of the nodes that `text` may mean, by `closeness`: its id, then names that hold all its words."""
+    """Indices of the nodes that `text` may mean, by `_closeness`: its id, then names that hold all its words."""
     names, words = _names(nodes), _words(text) or _fold(text).split()
     found = [index for index, name in enumerate(names) if all(word in name for word in words)]
     if words:
-        found.sort(key=lambda index: closeness(nodes, index, text))
+        found.sort(key=lambda index: _closeness(nodes, index, text))
     return list(dict.fromkeys([*_by_id(nodes, text), *found]))[:limit]
 
 
-def closeness(nodes: NodeType, index: int, text: str) -> int:
+def search_all(graph: Graph, text: str) -> list[int]:
+    """Global ids, the closest first whatever their type. With no text, a few of each type."""
+    ranked = [
+        (_closeness(nodes, index, text) if text else 0, int(first) + index)
+        for nodes, first in zip(graph.node_types, graph.offsets, strict=False)
+        for index in (search(nodes, text) if text else range(min(3, len(nodes))))
+    ]
+    return [number for _, number in sorted(ranked)]
+
+
+def _closeness(nodes: NodeType, index: int, text: str) -> int:
     """From 0: the id, the whole name, its words in any order, whole words among others, the start, and parts."""
     name, query, wanted = _names(nodes)[index], _fold(text), _words(text)
     own = _WORD.findall(name)
@@ -33,7 +43,19 @@ def closeness(nodes: NodeType, index: int, text: str) -> int:
 
 
 def find_target(graph: Graph, node: str | int) -> int:
-    """The index of the one target node with this id or, failing that, this name."""
+    """The index of the one target node with this id or, failing that, this name.
+
+    In a forecast, an entity's own id or name means its latest example.
+    """
+    if (examples := graph.target.examples) and not _by_id(nodes := graph.target_nodes, str(node)):
+        start, called = f"{str(node).strip()}@", f"{_fold(str(node))} on "
+        found = [index for index, own in enumerate(nodes.ids) if str(own).startswith(start)]
+        found = found or [index for index, name in enumerate(_names(nodes)) if name.startswith(called)]
+        latest = {examples.rows[index]: index for index in sorted(found, key=lambda index: examples.times[index])}
+        if len(latest) > 1:
+            raise DataError(f"Several are called '{node}'. Give the id of one: {_listing(nodes, [*latest.values()])}.")
+        if latest:
+            return latest.popitem()[1]
     return find_among(graph.target_nodes, node, graph.node_types)
 
 

@@ -1,6 +1,5 @@
 """A run, as users hold it: its state and scores, and the way in to every analysis."""
 
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from hinormer.config import as_typed, links_in
 from hinormer.data.cards import card
-from hinormer.errors import DataError, ImportNotice, RunError
+from hinormer.errors import DataError, RunError
+from hinormer.experiments.forecasting import Forecasting, with_warnings
 from hinormer.experiments.named import Named
 from hinormer.experiments.progress_bar import ProgressBar
 from hinormer.tasks import task_of
@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 
     from hinormer.data.graph import Graph
     from hinormer.datasets.tables.sources.reading import Source
+    from hinormer.explain.forecasts.ranking import Ranking
     from hinormer.explain.link import LinkExplanation
     from hinormer.explain.links import LinkResults
     from hinormer.explain.new_rows import NewRows
-    from hinormer.explain.relations import Relations
     from hinormer.explain.results import Results
 
 
-class Run(Named):
+class Run(Named, Forecasting):
     """Methods import what they need when called, so that listing runs loads neither torch nor pandas."""
 
     folder: RunFolder
@@ -67,7 +67,7 @@ class Run(Named):
     @property
     def reads_contexts(self) -> bool:
         """Whether it labels nodes with HINormer's network, which what-ifs, `relations` and `faithfulness` look into."""
-        return self.task.level == "node" and reads_contexts(self.spec.model)
+        return self.task.level == "node" and not self.is_forecast and reads_contexts(self.spec.model)
 
     @property
     def spec(self) -> Spec:
@@ -95,13 +95,15 @@ class Run(Named):
 
     @property
     def stored(self) -> "Results | LinkResults":
+        from hinormer.explain.forecasts.results import ForecastResults
         from hinormer.explain.links import LinkResults
         from hinormer.explain.results import Results
 
         by_level: dict[str, type[Results | LinkResults]] = {"node": Results, "edge": LinkResults}
         # A resumed run has new results.
         if self._results is None or self._results.metrics != self.metrics:
-            self._results = by_level[self.task.level](self.folder, self.metrics)
+            kind = ForecastResults if self.is_forecast else by_level[self.task.level]
+            self._results = kind(self.folder, self.metrics)
         return self._results
 
     def _at(self, level: Level, needed: str) -> Any:
@@ -151,6 +153,8 @@ class Run(Named):
                     "test",
                     "pr_auc",
                     "plain_model",
+                    "trees",
+                    "last_time",
                     "popularity",
                 )
             },
@@ -200,7 +204,7 @@ class Run(Named):
 
         return self.links.recommend(np.array([find_target(self.graph, node)]), count, new_only)
 
-    def new_rows(self, rows: "Source", decimal: str | None = None, dates: str | None = None) -> "NewRows":
+    def new_rows(self, rows: "Source", decimal: str | None = None, dates: str | None = None) -> "NewRows | Ranking":
         """Score rows like those that the graph was imported from, with no retraining. They can be explained too.
 
         Their rows in other tables come with them: in a dict of DataFrames, several files, a zip or a database. What is
@@ -209,10 +213,9 @@ class Run(Named):
         from hinormer.datasets.tables.sources.reading import read_any
         from hinormer.explain.new_rows import NewRows
 
-        scored = NewRows(self.results, read_any(rows), decimal, dates)
-        for line in scored.notices:
-            warnings.warn(line, ImportNotice, stacklevel=2)
-        return scored
+        if self.is_forecast:
+            return self.rank(rows, None, decimal, dates)
+        return with_warnings(NewRows(self.results, read_any(rows), decimal, dates))
 
     def explain(self, node: str | int, link: str | int | None = None, **what_if: Any) -> Any:
         """Explain the prediction for a node, given by id or name.
@@ -243,6 +246,10 @@ class Run(Named):
         from hinormer.explain.what_if import WhatIf
 
         changes = WhatIf(**what_if)
+        if self.is_forecast:
+            from hinormer.explain.forecasts.explanation import ForecastExplanation
+
+            return ForecastExplanation(self.forecasts, index, changes)
         if self.reads_contexts or changes:
             return Explanation(self.results, index, changes)
         return NetworkExplanation(self.results, index)
@@ -261,7 +268,7 @@ class Run(Named):
         """A Jupyter notebook that repeats it."""
         from hinormer.experiments.notebook import for_run
 
-        return for_run(self.id, self.spec, self.folder.metrics(), self.reads_contexts)
+        return for_run(self.id, self.spec, self.folder.metrics(), self.reads_contexts, self.folder.unfinished_note())
 
     def pick(self, kind: str = "confident errors", count: int = 20) -> "pd.DataFrame":
         """Nodes worth explaining: `confident errors`, `uncertain`, `correct` or `at random`.
@@ -277,16 +284,24 @@ class Run(Named):
 
         return nearest(self.stored, find_target(self.graph, node), count)
 
-    def relations(self) -> "Relations":
-        """Relation bias and attention by pair of types."""
+    def relations(self) -> Any:
+        """Relation bias and attention by pair of types: `Relations`. For a forecast, against age: `AgeBias`."""
         from hinormer.explain.relations import relations
 
+        if self.is_forecast:
+            from hinormer.explain.forecasts.overall import age_bias
+
+            return age_bias(self.forecasts)
         return relations(self.results)
 
     def importance(self, by: str = "column", most_nodes: int = 100) -> "pd.DataFrame":
         """Each `column`, `metapath` or `type`, by the mean size of its contribution over a sample of test nodes."""
         from hinormer.explain.importance import importance
 
+        if self.is_forecast:
+            from hinormer.explain.forecasts import overall
+
+            return overall.importance(self.forecasts, by, most_nodes)
         return importance(self.results, by, most_nodes)
 
     def errors(self, by: str = "label") -> "pd.DataFrame":

@@ -1,6 +1,6 @@
 """Plain sentences about one prediction, made from its numbers. They are text: a face must not render them as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,7 +25,13 @@ def largest(reasons: pd.DataFrame, count: int) -> pd.DataFrame:
     return named.loc[named["contribution"].abs().nlargest(count).index]
 
 
-def for_and_against(reasons: pd.DataFrame, subject: str) -> tuple[str, pd.DataFrame]:
+def _in_words(reasons: pd.DataFrame) -> str:
+    return listed([*map(reason_in_words, reasons.itertuples())])
+
+
+def for_and_against(
+    reasons: pd.DataFrame, subject: str, said: Callable[[pd.DataFrame], str] = _in_words
+) -> tuple[str, pd.DataFrame]:
     """A sentence, and the reasons that it names on the side of the strongest."""
     named = largest(_without_nameless(reasons), len(reasons))
     named = named[named["contribution"].abs() > max(_NOTABLE * named["contribution"].abs().max(), 1e-9)]
@@ -33,7 +39,7 @@ def for_and_against(reasons: pd.DataFrame, subject: str) -> tuple[str, pd.DataFr
         return "Nothing that is known about it moves the prediction.", named
     helping, hurting = named[named["contribution"] > 0].head(3), named[named["contribution"] < 0]
     hurting = hurting.head(1 if len(helping) and helping.index[0] == named.index[0] else 3)
-    pro, contra = (listed([*map(reason_in_words, rows.itertuples())]) for rows in (helping, hurting))
+    pro, contra = said(helping), said(hurting)
     if not pro:
         return f"What speaks most against {subject}: {contra}.", hurting
     return f"What speaks most for {subject}: {pro}." + f" Against it: {contra}." * bool(contra), helping

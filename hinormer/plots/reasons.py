@@ -1,6 +1,6 @@
 """Figures of reasons: for one prediction, and for a whole run."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -36,9 +36,8 @@ def reason_groups(explanation: "Explanation") -> pd.Series:
     return pd.Series([*named], reasons.index, object).mask(own & reasons["type"].eq(target), OWN)
 
 
-def waterfall(explanation: "Explanation", group: str | None = None, most: int = 12) -> go.Figure:
-    """From the baseline to the margin, by type of node. One `group`, such as "venues", can be opened to its reasons."""
-    reasons, groups, task = explanation.reasons, reason_groups(explanation), explanation.task
+def _by_group(explanation: "Explanation", group: str | None, most: int) -> list[tuple[str, float, str]]:
+    reasons, groups = explanation.reasons, reason_groups(explanation)
     totals = reasons["contribution"].groupby(groups).sum()
     totals = totals[(totals.abs() > 0.002 * totals.abs().sum()) | (totals.index != "remainder")]
     steps: list[tuple[str, float, str]] = []
@@ -57,13 +56,28 @@ def waterfall(explanation: "Explanation", group: str | None = None, most: int = 
                     "",
                 )
             )
+    return steps
 
+
+def _one_by_one(reasons: pd.DataFrame, most: int) -> list[tuple[str, float, str]]:
+    top = largest(reasons, most)
+    steps = [(row.name, row.contribution, text(row.name, 140)) for row in top.itertuples()]
+    return [*steps, (f"{len(reasons) - len(top)} smaller reasons", reasons["contribution"].drop(top.index).sum(), "")]
+
+
+def waterfall(explanation: Any, group: str | None = None, most: int = 12) -> go.Figure:
+    """From the baseline to the margin, by type of node. One `group`, such as "venues", can be opened to its reasons.
+
+    A forecast's largest reasons stand one by one.
+    """
+    task, timed = explanation.task, hasattr(explanation, "timeline")
+    steps = _one_by_one(explanation.reasons, min(most, 8)) if timed else _by_group(explanation, group, most)
     names = ["baseline", *(step[0] for step in steps), "prediction"]
     values = [explanation.baseline, *(step[1] for step in steps), explanation.margin]
     shown = [task.margin_text(value) for value in values]
     shown[1:-1] = ["+" * bool(value > 0) + task.margin_text(value, change=True) for value in values[1:-1]]
     bars = go.Waterfall(
-        y=categories(names, 46),
+        y=categories(names, 60 if timed else 46),
         x=values,
         orientation="h",
         measure=["absolute", *["relative"] * len(steps), "absolute"],

@@ -12,6 +12,9 @@ from plotly.offline import get_plotlyjs
 from hinormer.explain.base import BaseExplanation
 from hinormer.explain.errors import errors
 from hinormer.explain.faithfulness import faithfulness
+from hinormer.explain.forecasts import overall
+from hinormer.explain.forecasts.explanation import ForecastExplanation
+from hinormer.explain.forecasts.results import ForecastResults
 from hinormer.explain.importance import importance
 from hinormer.explain.layout import Layout
 from hinormer.explain.link import LinkExplanation
@@ -22,7 +25,17 @@ from hinormer.explain.relations import relations
 from hinormer.explain.results import BaseResults, Results
 from hinormer.explain.scores import history_table
 from hinormer.explain.stages import Sample
-from hinormer.plots import attention_maps, baselines, context_tree, effects, learning, reasons, scatter, type_maps
+from hinormer.plots import (
+    attention_maps,
+    baselines,
+    context_tree,
+    effects,
+    forecasts,
+    learning,
+    reasons,
+    scatter,
+    type_maps,
+)
 from hinormer.plots.style import CHART_CONFIG
 from hinormer.plots.views import draw, outcome
 from hinormer.tasks import SCORES
@@ -55,7 +68,7 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
         ),
         _tag("small", f"{graph.description} {graph.credit}"),
         _tag("h2", "Scores"),
-        *(_tag("p", note) for note in run.spec.notes),
+        *(_tag("p", note) for note in (run.unfinished_note(), *run.spec.notes) if note),
         _table(task.score_table(metrics)),
         *(_tag("p", line) for line in (*task.remarks(metrics), task.verdict(metrics))),
         _row(_figure(learning.loss_curves(history)), _figure(learning.f1_curves(history))),
@@ -63,6 +76,7 @@ def report(results: Results | LinkResults, nodes: Sequence[int] = ()) -> str:
     views = (_figure(draw(view)) if view.figure else _table(view.table) for view in results.views())
     parts += [_row(*views), *_embedding(results)]
     inside: Any = _inside_hinormer if results.reads_contexts else _inside_baseline
+    inside = _inside_forecast if isinstance(results, ForecastResults) else inside
     parts += {"node": inside, "edge": _recommendations}[task.level](results, nodes)
     parts += [
         _tag("h2", "Settings"),
@@ -105,6 +119,15 @@ def _inside_hinormer(results: Results, nodes: Sequence[int]) -> list[str]:
 def _top_reasons(explanation: Explanation) -> go.Figure:
     """The waterfall, with the group of the strongest reason opened."""
     return reasons.waterfall(explanation, reasons.reason_groups(explanation).get(0))
+
+
+def _inside_forecast(results: ForecastResults, nodes: Sequence[int]) -> list[str]:
+    parts = [_tag("h2", "What matters"), _figure(reasons.importance(overall.importance(results, "column", 200)))]
+    if reads_contexts(results.run.spec.model):
+        parts += [_tag("h2", "Bias against age"), _figure(forecasts.bias_against_age(overall.age_bias(results)))]
+    for explanation in (ForecastExplanation(results, index) for index in dict.fromkeys(nodes)):
+        parts += _node(explanation, reasons.waterfall, forecasts.timeline)
+    return parts
 
 
 def _inside_baseline(results: Results, nodes: Sequence[int]) -> list[str]:

@@ -295,6 +295,10 @@ class _Draft:
         else:  # beside a rating or a count, things are words or are named as things
             ends = [name for name in things if self.profile.kind(name) != "whole" or roles.names_things(table, name)]
             ends = [] if {*self.id} - {*ends} else ends
+        # Beside a key and a date, a column of whole numbers is an amount.
+        amounts = [name for name in ends if own[name].role == "number"]
+        if self.named("date") and len(amounts) == 1 and any(table.header(name).is_key or own[name].to for name in ends):
+            return
         if any(self.profile.items(name).str.count(" ").mean() > _MOST_SPACES for name in ends):
             return
         others = [name for name in rest if name not in ends and own[name].role != "ignore"]
@@ -314,7 +318,7 @@ class _Draft:
         dates = [name for name, column in guessed.items() if column.role == "date"]
         for name, column in guessed.items():
             kept = column.role in ("number", "ignore") or name in dates[:1]
-            self.columns[name] = column if kept else roles.ignored("an edge holds only numbers and one date")
+            self.columns[name] = column if kept else roles.ignored(roles.NOT_ON_EDGES)
 
     def type_the_ends(self, beside_nodes: bool) -> None:
         """An end that is no table's id is of the type that its name says. `from` and `to` are of one type."""
