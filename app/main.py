@@ -19,7 +19,7 @@ st.logo(str(ASSETS / "wordmark.svg"), size="large")
 page = st.navigation(navigation.sections(), position="top")
 st.set_page_config(page_title=f"{page.title} · hinormer")
 st.html(ASSETS / "app.css")
-scripts = "".join((ASSETS / name).read_text() for name in ("history.js", "downloads.js"))
+scripts = "".join((ASSETS / name).read_text() for name in ("history.js", "downloads.js", "points.js"))
 with st.container(key="scripts"):
     st.html(f"<script>{scripts}{controls.scrolling()}</script>", unsafe_allow_javascript=True)
 url.arrive(page.title)

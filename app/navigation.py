@@ -10,7 +10,7 @@ from app import url
 GROUPS = {
     "": {"home": "home"},
     "Data": {"data": "hub", "import": "upload_file", "metapaths": "route"},
-    "Train": {"train": "play_circle", "runs": "table_rows"},
+    "Training": {"train": "play_circle", "runs": "table_rows"},
     "Explain": {"attention": "visibility", "relations": "grid_on", "embeddings": "scatter_plot", "links": "add_link"},
     "Experiment": {
         "sensitivity": "show_chart",

@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 import psutil
 from playwright.sync_api import sync_playwright
 
+TICKED = "[role=grid] tr[aria-selected=true] td:first-child"
 _MENUS = {
     "Data": ("data", "import", "forecast", "metapaths"),
-    "Train": ("train", "runs"),
+    "Training": ("train", "runs"),
     "Explain": ("attention", "relations", "embeddings", "links"),
     "Experiment": ("sensitivity", "search", "compare", "reproduce"),
     "Learn": ("learn",),
@@ -92,7 +93,7 @@ def tick(page, row):
 
 def ticked(page):
     """The first cell of each ticked row in sight, from what the table tells screen readers."""
-    return page.locator("[role=grid] tr[aria-selected=true] td:first-child").all_text_contents()
+    return page.locator(TICKED).all_text_contents()
 
 
 _PAGE_TIMER = """name => new Promise(resolve => {

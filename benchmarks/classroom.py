@@ -9,6 +9,7 @@ cores. It uses a workspace of its own.
 import argparse
 import os
 import random
+import re
 import tempfile
 import threading
 import time
@@ -32,11 +33,9 @@ def visitor(number, link, seconds, cold, ready, arriving):
         with arriving:
             page.goto(link)
             page.get_by_role("button", name="Train the demo").wait_for()
-            for name in (
-                ("attention", "runs") if cold else PAGES
-            ):  # each browser loads and compiles a page's scripts once
+            for name in () if cold else (*PAGES, "home"):  # each browser loads and compiles a page's scripts once
                 open_page(page, name)
-            open_page(page, name := "home")
+            name = "home"
         ready.wait()
         end = time.monotonic() + seconds
         while time.sleep(rng.uniform(3, 7)) or time.monotonic() < end:
@@ -44,6 +43,7 @@ def visitor(number, link, seconds, cold, ready, arriving):
             waits.append(open_page(page, name))
             if name == "train":
                 page.get_by_role("button", name="Train", exact=True).click()
+                page.get_by_text(re.compile("is queued|is training")).wait_for()
                 page.get_by_text("has finished").wait_for()
                 settle(page)
             errors += page.locator("[data-testid=stException], .hn-notice.error").all_inner_texts()
@@ -53,7 +53,7 @@ def visitor(number, link, seconds, cold, ready, arriving):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seconds", type=int, default=90)
-    parser.add_argument("--cold", action="store_true", help="count most pages' first visits too")
+    parser.add_argument("--cold", action="store_true", help="count every page's first visits too")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(VISITORS) as pool:
         os.environ["HINORMER_HOME"] = home

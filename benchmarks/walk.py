@@ -141,7 +141,7 @@ def walk(context, steps, seed):
         (page := rng.choice(tabs)).bring_to_front()
         if place(page)[0] == "runs":  # it follows what the other tab has done by itself
             gone = place(page)[1] not in _stored()
-            expect(page.locator(".st-key-gone")).to_have_count(gone)
+            expect(page.locator(".st-key-gone")).to_have_count(int(gone))
             expect(page.locator("[role=grid]").first).to_have_attribute("aria-rowcount", str(len(hn.runs()) + 1))
         name, move = rng.choice(_moves(page))
         move(page, rng)

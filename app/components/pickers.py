@@ -6,6 +6,7 @@ import streamlit as st
 
 from app import listing, navigation, state, url
 from app.components import controls, jobs, text, training
+from app.views import new_rows_panel
 from hinormer.data import NodeType, find_target, search
 from hinormer.errors import DataError
 from hinormer.experiments import Run
@@ -50,7 +51,7 @@ def trained_run(purpose: str, level: Level | None = "node") -> Run | None:
             style="quiet",
         )
         if "plain_model" in run.metrics:
-            navigation.link("runs", "Export" + ", or predict new rows" * run.reads_contexts, run=run.id)
+            navigation.link("runs", "Export" + ", or predict new rows" * new_rows_panel.suits(run), run=run.id)
     return run
 
 

@@ -16,7 +16,9 @@ _ROWS_SHOWN = 5000
 
 def suits(run: Run) -> bool:
     """Whether it was trained on imported tables, by a model that can read nodes that it has not seen."""
-    return "plain_model" in run.metrics and run.reads_contexts
+    if "plain_model" not in run.metrics or not run.reads_contexts:
+        return False
+    return run.spec.settings["structure_encoder"] == "paths"
 
 
 def panel(run: Run) -> None:

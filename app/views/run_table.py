@@ -99,7 +99,7 @@ def table(
             name: score_column(replace(task.score(), help="The run's main score.")) for task, name in validation.items()
         },
         **{key: score_column(score, f"test {score.name}") for key, score in shown.items()},
-        "name": st.column_config.TextColumn(width=340),
+        "name": st.column_config.TextColumn(width=400),
         "seconds": st.column_config.NumberColumn(format="%.1f"),
         "started": st.column_config.DatetimeColumn(format="distance"),
     }

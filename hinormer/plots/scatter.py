@@ -87,7 +87,6 @@ def embedding(
         yaxis=hidden | ({"scaleanchor": "x"} if rim else {}),
         shapes=rim,
         scene={"xaxis": blank, "yaxis": blank, "zaxis": blank},
-        clickmode="event+select",
         dragmode="orbit" if solid else "lasso",
         legend={"orientation": "h", "x": 0, "y": 0, "yanchor": "top", "itemsizing": "constant", "maxheight": 0.2},
     )

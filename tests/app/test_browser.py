@@ -390,7 +390,7 @@ def test_an_uploaded_mapping_keeps_its_split(page):
 def test_streamlit_still_has_each_element_that_the_style_sheet_names(page):
     names = set(re.findall(r'data-testid="(\w+)"', (ASSETS / "app.css").read_text()))
     assert names
-    page.goto("/train")
+    page.goto("/reproduce")
     for name in names:
         expect(page.get_by_test_id(name).first).to_be_attached()
 

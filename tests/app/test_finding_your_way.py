@@ -10,7 +10,7 @@ import hinormer as hn
 from app.workers import queue
 from app.workers.loop import worker_lock
 from benchmarks import walk
-from benchmarks.browser import open_page, plot, served_app, settle, tick, ticked
+from benchmarks.browser import TICKED, open_page, plot, served_app, settle, tick
 from hinormer.workspace import ExperimentFolder, RunFolder
 
 pytestmark = pytest.mark.browser
@@ -104,11 +104,12 @@ def test_after_back_the_ticked_run_is_the_one_that_is_deleted(page):
         shows(page, "run", run.id)
     page.go_back()
     shows(page, "run", first.id)
-    assert ticked(page) == [first.name]
+    expect(page.locator(TICKED)).to_have_text([first.name])
     button(page, "Delete").click()
     button(page, "Delete it").click()
     expect(page.locator(".st-key-gone")).to_contain_text(first.id)
-    assert (first.folder.path.exists(), second.folder.path.exists(), ticked(page)) == (False, True, [])
+    expect(page.locator(TICKED)).to_have_count(0)
+    assert (first.folder.path.exists(), second.folder.path.exists()) == (False, True)
 
 
 def test_a_search_that_was_deleted_elsewhere_trains_nothing(page, held):
@@ -178,7 +179,7 @@ def test_back_a_reload_and_the_bar_give_the_same_view_and_downloads_name_it(page
 
 def test_the_first_click_below_a_list_is_not_lost(page, held):
     page.goto("/reproduce?datasets=demo&seeds=1")
-    for model in ("hinormer", "transformer"):
+    for model in ("gcn", "gat"):
         page.get_by_role("combobox", name="Models").fill(model)
         page.get_by_role("option", name=model, exact=True).click()
         expect(page).to_have_url(re.compile(f"models={model}"))
