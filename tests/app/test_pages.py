@@ -18,6 +18,7 @@ from app.server import serve, visitors, workers
 from app.views.attention_tabs import TABS
 from app.workers import replays
 from hinormer.datasets import importing
+from hinormer.datasets.tables import examples
 from hinormer.plots.report import report
 
 ROOT = Path(__file__).parents[2]
@@ -295,3 +296,47 @@ def test_one_bad_folder_breaks_no_page(home, small, train, name):
             visit(page)
     assert visit("attention", run=good.id).get("plotly_chart")
     assert good.id in visit("runs").dataframe[0].value["run"].tolist()
+
+
+def test_forms_offer_only_what_they_will_do(home):
+    app = visit("search", **{"set.hidden_dim": "32", "set.epochs": "4"})
+    assert "With epochs=4." in words(app)
+    assert "hidden_links" not in labelled(app.multiselect, "Settings to search").options
+    assert "hidden_links" not in labelled(visit("sensitivity").selectbox, "Setting").options
+    for model in labelled(visit("metapaths", path="dish-menu").selectbox, "Send it to").options:
+        press(visit("metapaths", path="dish-menu", send=model), "Train with it")
+        assert hn.runs()[0].spec.model == model
+
+
+def test_widening_adds_what_is_typed_and_a_sweep_counts_its_failures(home, small, quick):
+    sweep = hn.sweep(small, {"lr": [0.9, 1]}, **quick | {"weight_decay": 10, "epochs": 20})
+    app = visit("sensitivity", sweep=sweep.id)
+    assert "0 of 2 runs done and 2 failed" in words(app)
+    labelled(app.text_input, "Or type some, with commas between").input("0.1")
+    press(app, "Train what is new")
+    assert hn.open_experiment(sweep.id).plan.vary == {"lr": [0.1, 0.9, 1]}
+
+
+def test_nothing_takes_the_place_of_what_a_link_names(run):
+    for page, key in (("runs", "run"), ("learn", "run"), ("data", "dataset"), ("search", "search"), ("compare", "runs")):
+        app = visit(page, **{key: "gone"})
+        assert ("'gone'" in words(app), len(app.get("plotly_chart"))) == (True, 0)
+    assert not visit("attention", run=run.id, node="nobody").get("plotly_chart")
+
+
+def test_the_lesson_leaves_the_node_of_other_pages_alone(home, small, train):
+    run, other = train(small), train(hn.generate_demo(200, seed=1))
+    app = visit("attention", run=run.id, node="9")
+    for page, query in (("learn", {"run": other.id, "node": "4"}), ("embeddings", {}), ("attention", {})):
+        app.query_params.clear()
+        app.switch_page(f"../pages/{page}.py").query_params.update(query)
+        app.run()
+    assert labelled(app.selectbox, "Node").value == "9"
+
+
+def test_new_rows_are_offered_only_to_a_run_that_can_score_them(home, train):
+    (home.parent / "dishes.csv").write_bytes(examples.example_csv())
+    graph = hn.from_tables(home.parent / "dishes.csv", label="cuisine")
+    for preset in ("default", "paper"):
+        offered = [each.value for each in visit("runs", run=train(graph, preset=preset, epochs=1).id).subheader]
+        assert ("Predict new rows" in offered) == (preset == "default")

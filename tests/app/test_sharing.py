@@ -39,3 +39,12 @@ def test_a_key_gives_each_browser_its_own_lasting_identity_and_leaves_the_url(br
     ann.get(f"/?key={keys.visitor}")
     assert before == gate.identity(ann.cookies) != gate.identity(bob.cookies)
     assert gate.Keys().accepted(keys.host) is None
+
+
+def test_the_host_stays_the_host_the_form_keeps_the_view_and_keys_outlive_a_restart(browser, keys, home):
+    host = browser()
+    assert 'name="run" value="a&quot;b"' in host.get('/runs?run=a"b').text
+    for key in (keys.host, keys.visitor):
+        host.get(f"/?key={key}")
+    assert keys.is_host(host.cookies)
+    assert gate.Keys.kept() == gate.Keys.kept() != keys
