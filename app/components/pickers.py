@@ -6,7 +6,6 @@ import streamlit as st
 
 from app import listing, navigation, state, url
 from app.components import controls, jobs, text, training
-from app.views import new_rows_panel
 from hinormer.data import NodeType, find_target, search
 from hinormer.errors import DataError
 from hinormer.experiments import Run
@@ -51,7 +50,7 @@ def trained_run(purpose: str, level: Level | None = "node") -> Run | None:
             style="quiet",
         )
         if "plain_model" in run.metrics:
-            navigation.link("runs", "Export" + ", or predict new rows" * new_rows_panel.suits(run), run=run.id)
+            navigation.link("runs", "Export" + ", or predict new rows" * training.scores_new_rows(run), run=run.id)
     return run
 
 

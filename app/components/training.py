@@ -93,6 +93,11 @@ def panel(run: Run, with_buttons: bool = False) -> None:
     _curves(run)
 
 
+def scores_new_rows(run: Run) -> bool:
+    """Whether it was trained on imported tables, by a model that can read nodes that it has not seen."""
+    return "plain_model" in run.metrics and run.reads_contexts and run.spec.settings["structure_encoder"] == "paths"
+
+
 def next_step(run: Run) -> tuple[str, str]:
     """The page that says most about a run, and a label for it."""
     if run.task.level == "edge":

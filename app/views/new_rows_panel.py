@@ -14,13 +14,6 @@ from hinormer.explain import Explanation, NewRows, csv_bytes
 _ROWS_SHOWN = 5000
 
 
-def suits(run: Run) -> bool:
-    """Whether it was trained on imported tables, by a model that can read nodes that it has not seen."""
-    if "plain_model" not in run.metrics or not run.reads_contexts:
-        return False
-    return run.spec.settings["structure_encoder"] == "paths"
-
-
 def panel(run: Run) -> None:
     st.subheader("Predict new rows", anchor=False)
     st.caption("Upload rows like those that were imported, with their rows in other tables. Nothing is retrained.")
@@ -57,4 +50,5 @@ def panel(run: Run) -> None:
         explanation = Explanation(scored.results, int(scored.nodes[(event.selection.rows or [0])[0]]))
         verdict, *reasons = explanation.sentences()
         text.paragraphs(verdict, " ".join(reasons), style="lead")
-        chart("new-row-context", plots.context_graph(explanation), explanation.tokens)
+        opened = plots.reason_groups(explanation).get(0)
+        chart("new-row-reasons", plots.waterfall(explanation, opened, most=6), explanation.reasons)

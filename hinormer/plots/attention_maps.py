@@ -12,23 +12,39 @@ if TYPE_CHECKING:
     from hinormer.explain.node import Explanation
 
 _MOST_NAMES = 50
+_MOST_ROWS = 72
+_LONGEST_NAME = 68
 
 
 def attention(
-    explanation: "Explanation", layer: int = -1, head: int | None = None, term: str = "weight", compact: bool = False
+    explanation: "Explanation",
+    layer: int = -1,
+    head: int | None = None,
+    term: str = "weight",
+    compact: bool = False,
+    all_rows: bool = False,
 ) -> go.Figure:
-    """One layer's full map: each row attends to the columns, and the top row is the target's.
+    """One layer's map: each row attends to the columns, and the top row is the target's.
 
+    In the last layer only the target attends. Its row is then drawn alone and upright, so that the tokens' names can be
+    read, and with no `head` each head's stands beside it. `all_rows` draws the rows that were never trained as well.
     `term` is `weight`, or one of its parts, `feature` or `relation`, which share one colour scale.
     """
-    values = explanation.attention_map(layer, head, term).to_numpy()
-    if term == "weight":
-        scale = _weight_scale(values)
-    else:
-        scale = centred_scale(
-            np.stack([explanation.attention_map(layer, head, part) for part in ("feature", "relation")])
-        )
-    return _token_heatmap(explanation, values, None, scale, term, compact)
+    layers, heads = explanation.terms["weight"].shape[:2]
+    only_target = layer in (-1, layers - 1) and not all_rows
+    shown = [head, *range(heads if head is None and heads > 1 else 0)]
+
+    def values(part: str) -> np.ndarray:
+        if only_target:
+            return np.stack([explanation.attention_map(layer, each, part).iloc[0] for each in shown])
+        return explanation.attention_map(layer, head, part).to_numpy()
+
+    own = values(term)
+    scale = _weight_scale(own) if term == "weight" else centred_scale(np.stack([values("feature"), values("relation")]))
+    if only_target:
+        names = ["mean" if each is None else f"head {each % heads + 1}" for each in shown]
+        return _target_heatmap(explanation, own, names, scale, term, compact)
+    return _token_heatmap(explanation, own, None, scale, term, compact)
 
 
 def heads_overview(explanation: "Explanation") -> go.Figure:
@@ -60,6 +76,73 @@ def _named_places(attention: np.ndarray) -> list[int]:
     return sorted(places)
 
 
+def _target_heatmap(
+    explanation: "Explanation", values: np.ndarray, heads: list[str], scale: dict[str, Any], what: str, compact: bool
+) -> go.Figure:
+    """`values` is [heads, tokens]."""
+    tokens, colours = explanation.tokens.loc[explanation.order], type_colours(explanation.graph.type_names)
+    labels = categories(tokens["name"], _LONGEST_NAME)
+    where = np.where(tokens["kind"] == "summary", "summary", "hop " + tokens["hop"].astype(str))
+    hover = [
+        f"{text(row.name, 160)}<br>{text(row.type)}, {own}" for row, own in zip(tokens.itertuples(), where, strict=True)
+    ]
+    heatmap = go.Heatmap(
+        z=values.astype(np.float32),
+        x=[name.removeprefix("head ") for name in heads] if compact else heads,
+        y=labels,
+        transpose=True,
+        customdata=np.tile(np.array(hover, object)[:, None], len(heads)),
+        hovertemplate=f"%{{customdata}}<br>%{{x}}: {what} %{{z:.3f}}<extra></extra>",
+        hoverongaps=False,
+        showscale=not compact,
+        colorbar={
+            "thickness": 10,
+            "outlinewidth": 0,
+            "tickfont": {"size": 10},
+            "len": 240,
+            "lenmode": "pixels",
+            "y": 1,
+            "yanchor": "top",
+        },
+        xgap=2,
+        **scale,
+    )
+    shapes, first = [], 0
+    for (kind, _), members in groupby(zip(tokens["type"], where, strict=True)):
+        last = first + len(list(members))
+        strip = {
+            "type": "rect",
+            "fillcolor": colours[kind],
+            "line": {"width": 0},
+            "y0": first - 0.42,
+            "y1": last - 0.58,
+        }
+        shapes.append(strip | {"xref": "paper", "xsizemode": "pixel", "xanchor": 0, "x0": -9, "x1": -2})
+        first = last
+    named = range(len(labels)) if len(labels) <= _MOST_ROWS else _named_places(tokens["attention"].to_numpy())
+    axis = {"type": "category", "showgrid": False, "zeroline": False, "automargin": False, "fixedrange": True}
+    rows = {"tickvals": [labels[place] for place in named], "showticklabels": not compact, "ticklabelstandoff": 10}
+    room = 14 if compact else 24 + 5.4 * min(_LONGEST_NAME, tokens["name"].str.len().max())
+    return figure(
+        [heatmap, *([] if compact else type_legend({kind: colours[kind] for kind in tokens["type"]}))],
+        70 + 15 * min(max(len(labels), 6), _MOST_ROWS),
+        shapes=shapes,
+        margin={"autoexpand": False, "l": room, "r": 4 if compact else 58, "t": 56, "b": 4},
+        legend={
+            "orientation": "h",
+            "x": 0,
+            "xref": "container",
+            "y": 1,
+            "yref": "container",
+            "yanchor": "top",
+            "itemclick": False,
+        },
+        showlegend=not compact,
+        xaxis=axis | {"side": "top", "tickfont": {"size": 11}, "tickangle": 0},
+        yaxis=axis | rows | {"range": [len(labels) - 0.5, -0.5], "tickfont": {"size": 11}},
+    )
+
+
 def _rows_heatmap(explanation: "Explanation", values: np.ndarray, rows: list[str], what: str) -> go.Figure:
     values = np.where(explanation.removed, np.nan, values)[:, explanation.order]
     return _token_heatmap(explanation, values, rows, _weight_scale(values), what, compact=False)
@@ -89,7 +172,8 @@ def _token_heatmap(
 
     # A strip in the type's colour runs along each group of tokens.
     shapes, notes, first = [], [], 0
-    for (kind, hop), members in groupby(zip(tokens["type"], tokens["hop"], strict=True)):
+    hops = tokens["hop"].where(tokens["kind"] != "summary", -1)
+    for (kind, hop), members in groupby(zip(tokens["type"], hops, strict=True)):
         count = len(list(members))
         start, stop = first - 0.42, first + count - 0.58
         strip = {"type": "rect", "fillcolor": colours[kind], "line": {"width": 0}}
@@ -102,7 +186,8 @@ def _token_heatmap(
                 | {"y0": start, "y1": stop, "xref": "paper", "xsizemode": "pixel", "xanchor": 0, "x0": -9, "x1": -2}
             )
         if not compact and hop and count >= len(tokens) / 16:
-            label = f"{text(kind, 12)}, hop {hop}" if count >= len(tokens) / 5 else f"hop {hop}"
+            where = f"hop {hop}" if hop > 0 else "summaries"
+            label = f"{text(kind, 12)}, {where}" if count >= len(tokens) / 5 else where
             note = {"x": (start + stop) / 2, "y": 1, "yref": "paper", "yanchor": "bottom", "yshift": 9}
             notes.append(note | {"text": label, "showarrow": False, "font": {"size": 10}})
         first += count

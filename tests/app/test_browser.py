@@ -68,7 +68,7 @@ def query(page, key):
 
 
 def drawn_weights(page):
-    expect(plot(page, "attention-map").locator(".hm image")).to_be_visible()
+    expect(plot(page, "attention-map").locator(".hm image").first).to_be_visible()
     return plot(page, "attention-map").evaluate("chart => Array.from(chart._fullData[0].z[0])")
 
 
@@ -137,7 +137,7 @@ def test_a_what_if_slider_moves_the_map_and_the_figure_downloads(page, run):
     page.goto(f"/attention?run={run.id}&node=3")
     drawn_weights(page)
     page.get_by_role("slider", name="temperature").press("Home")
-    expect(page.get_by_text("What if: the margin goes")).to_be_visible()
+    expect(page.get_by_text("As stored it is")).to_be_visible()
     settle(page)
     expected = run.explain(3, temperature=0.02).attention_map().iloc[0].tolist()
     page.wait_for_timeout(500)
@@ -159,7 +159,8 @@ def test_a_what_if_slider_moves_the_map_and_the_figure_downloads(page, run):
 def test_clicking_a_node_inspects_it_and_leads_on(page, run):
     page.goto(f"/attention?run={run.id}&node=3")
     open_tab(page, "Context graph", "context-graph")
-    token = run.explain(3).tokens.query("type == 'dish'").iloc[-1]
+    token = run.explain(3).tokens.query("kind == 'node' and type == 'dish'").iloc[-1]
+    plot(page, "context-graph").scroll_into_view_if_needed()
     box = (
         plot(page, "context-graph")
         .locator(".scatterlayer .trace:has(.point)")
@@ -173,10 +174,27 @@ def test_clicking_a_node_inspects_it_and_leads_on(page, run):
     details = page.locator(".st-key-token-details")
     expect(details).to_contain_text(f"dish, id {token['id']}, hop 2")
     details.get_by_role("button", name="What if it were gone?").click()
-    expect(page.get_by_text("Removing a token only hides it from attention")).to_be_visible()
+    expect(page.get_by_text("As stored it is")).to_be_visible()
+    assert query(page, "without_nodes") == f"dish:{token['id']}"
+    page.go_back()
+    expect(details).to_contain_text(f"dish, id {token['id']}, hop 2")
     details.get_by_role("button", name="Explain this node").click()
     expect(page.locator(".st-key-summary")).to_contain_text(f"{token['name']} is predicted as")
     assert query(page, "node") == token["id"]
+
+
+def test_a_counterfactual_is_explained_and_back_undoes_it(page, run):
+    explained = map(run.explain, run.pick("confident errors")["id"])
+    stored, changed = next((each, found) for each in explained if (found := each.counterfactual()))
+    page.goto(f"/attention?run={run.id}&node={stored.node['id']}")
+    summary = page.locator(".st-key-summary")
+    expect(summary).to_contain_text(before := f"is predicted as {stored.prediction}")
+    page.get_by_role("button", name="Find a change that alters it").click()
+    expect(summary).to_contain_text(f"is predicted as {changed.prediction}")
+    assert changed.prediction != stored.prediction
+    page.go_back()
+    expect(summary).to_contain_text(before)
+    expect(page.get_by_text("As stored it is")).to_have_count(0)
 
 
 def test_a_lasso_gives_a_table_and_a_way_to_attention(page, run):
@@ -232,8 +250,8 @@ def test_names_with_markup_appear_as_typed(page, marked_up, markup, train, tmp_p
     expect(plot(page, "probabilities")).to_contain_text("=<u>0</u> `c`")
     for box, words in (
         ("Node", markup),
-        ("Without these tokens", "</b> **1**"),
-        ("Without these types", "<i>dish</i>*_*"),
+        ("Hide these tokens", "</b> **1**"),
+        ("Hide these types", "<i>dish</i>*_*"),
     ):
         page.get_by_role("combobox", name=box, exact=True).click()
         expect(page.get_by_role("listbox")).to_contain_text(words)

@@ -228,7 +228,7 @@ def test_the_forms_take_any_kind_of_model(home, model):
 def test_a_run_on_links_shows_on_every_page_that_can_take_it(home, small, train):
     assert [button.label for button in visit("links").button] == ["Train the demo to recommend links"]
     walked, run = hn.train(small, "hhne", links="uses", epochs=1, steps=2, progress=False), train(small, links="uses")
-    for view in ("What mattered", "Context graph", "Attention map"):
+    for view in ("Reasons", "Context graph", "Attention map"):
         app = visit("links", tab=view, run=run.id, node="7")
         assert app.get("plotly_chart")
     assert f"{run.recommend(7, 1)['name'].iloc[0]} gets a chance" in words(app)
@@ -318,7 +318,13 @@ def test_widening_adds_what_is_typed_and_a_sweep_counts_its_failures(home, small
 
 
 def test_nothing_takes_the_place_of_what_a_link_names(run):
-    for page, key in (("runs", "run"), ("learn", "run"), ("data", "dataset"), ("search", "search"), ("compare", "runs")):
+    for page, key in (
+        ("runs", "run"),
+        ("learn", "run"),
+        ("data", "dataset"),
+        ("search", "search"),
+        ("compare", "runs"),
+    ):
         app = visit(page, **{key: "gone"})
         assert ("'gone'" in words(app), len(app.get("plotly_chart"))) == (True, 0)
     assert not visit("attention", run=run.id, node="nobody").get("plotly_chart")

@@ -67,4 +67,6 @@ def test_what_is_made_of_a_stopped_run_says_that_it_was_stopped(home, small, tra
         pipeline.execute(folder, lambda epoch: folder.cancel())
     for run in (whole, hn.Run(folder)):
         run.save_report(path := home / f"{run.id}.html")
-        assert [b"was stopped after epoch 1" in made for made in (run.notebook(), path.read_bytes())] == [run != whole] * 2
+        assert [b"was stopped after epoch 1" in made for made in (run.notebook(), path.read_bytes())] == [
+            run != whole
+        ] * 2
