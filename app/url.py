@@ -105,7 +105,7 @@ def leave() -> None:
 
 
 def get(key: str) -> str | None:
-    return next(reversed(get_all(key) or [None]))
+    return next(reversed(get_all(key) or []), None)
 
 
 def get_all(key: str) -> list[str] | None:

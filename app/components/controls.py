@@ -150,7 +150,8 @@ def line(key: str, label: str, default: str = "", **more: Any) -> str:
     """One line of text. What is typed is returned as it is, right or wrong, so that nothing else is acted on."""
     value = default if url.get_all(key) is None else url.get(key) or ""
     start, linked = _follow(key, default, value, lambda typed: typed.strip() if typed.strip() or default else None)
-    st.text_input(label, start, **{"max_chars": 400} | linked | more)
+    more.setdefault("max_chars", 400)
+    st.text_input(label, start, **linked, **more)
     return value
 
 
@@ -182,10 +183,9 @@ def rows(
     # A required row cannot be unticked, but Streamlit ticks the first one where none is.
     mode: Any = "multi-row" if many else "single-row-required" if shown else "single-row"
     start, linked = _follow(key, (list(ids), mode), shown, words, slot)
-    st.dataframe(
-        table, key=linked["key"], on_select=linked["on_change"], selection_mode=mode,
-        selection_default={"selection": {"rows": start}}, **{"hide_index": True, "placeholder": ""} | more,
-    )  # fmt: skip
+    more |= {"key": linked["key"], "on_select": linked["on_change"], "selection_mode": mode}
+    more |= {"selection_default": {"selection": {"rows": start}}}
+    st.dataframe(table, hide_index=True, placeholder="", **more)
 
 
 def action(label: str, subject: object, act: Callable[[], object], **more: Any) -> None:

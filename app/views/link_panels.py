@@ -26,7 +26,7 @@ def recommendations(run: Run, index: int) -> int | None:
     with left:
         text.heading(f"Recommended for {shorten(run.graph.target_nodes.name_of(index), 60)}")
         ids = [str(results.destinations.ids[end]) for end in table.index]
-        chosen = (controls.chosen("link", ids) or ids or [None])[0]
+        chosen = next(iter(controls.chosen("link", ids) or ids), None)
         shown = table.drop(columns=["source id", "source"])
         # The mark comes before the names, which can be long enough to push it out of sight.
         order = sorted(shown, key=lambda name: (name != "rank", shown[name].dtype != bool))

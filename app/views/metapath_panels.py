@@ -112,7 +112,8 @@ def builder(graph: Graph, paths: list[TypeSequence]) -> MetaGraph | None:
 
 def send(choice: Choice, found: MetaGraph) -> None:
     """Only to the methods that can take it."""
-    specs, refusals = {}, []
+    specs: dict[str, tuple] = {}
+    refusals = []
     for entry in METHODS:
         if entry.settings.takes("metapaths"):
             asked = found.graph, choice.source, entry.name, "default", {"metapaths": found.name}, 0, "auto"

@@ -303,8 +303,9 @@ def test_forms_offer_only_what_they_will_do(home):
     assert "With epochs=4." in words(app)
     assert "hidden_links" not in labelled(app.multiselect, "Settings to search").options
     assert "hidden_links" not in labelled(visit("sensitivity").selectbox, "Setting").options
-    for model in labelled(visit("metapaths", path="dish-menu").selectbox, "Send it to").options:
-        press(visit("metapaths", path="dish-menu", send=model), "Train with it")
+    assert "No method can train with this one" in words(visit("metapaths", path="dish-menu"))
+    for model in labelled(visit("metapaths", path="menu-dish-menu").selectbox, "Send it to").options:
+        press(visit("metapaths", path="menu-dish-menu", send=model), "Train with it")
         assert hn.runs()[0].spec.model == model
 
 
@@ -326,7 +327,7 @@ def test_nothing_takes_the_place_of_what_a_link_names(run):
         ("compare", "runs"),
     ):
         app = visit(page, **{key: "gone"})
-        assert ("'gone'" in words(app), len(app.get("plotly_chart"))) == (True, 0)
+        assert ("'gone'" in unescape(words(app)), len(app.get("plotly_chart"))) == (True, 0)
     assert not visit("attention", run=run.id, node="nobody").get("plotly_chart")
 
 

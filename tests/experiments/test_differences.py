@@ -21,7 +21,8 @@ def test_differences_are_paired_by_seed_with_students_interval(experiments):
     found = sweep.differences("loss")
     losses = [[run.history()["validation_loss"].min() for run in sweep.runs(point)] for point in range(4)]
     (reference,) = set(found["reference"])
-    assert sweep.plan.points[reference].spec.settings == sweep.plan.base.settings
+    assert reference == 0  # the grid leaves out the preset's number of heads
+    assert experiments["apart"].differences()["reference"].tolist() == [1, 1, 2, 2]  # beta is 1 in the preset
     for point in set(range(4)) - {reference}:
         interval = stats.ttest_rel(losses[point], losses[reference]).confidence_interval()
         assert found.loc[point, ["low", "high"]].tolist() == pytest.approx(interval)
