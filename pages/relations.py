@@ -26,7 +26,8 @@ if run := pickers.trained_run("This page shows which types of node a trained mod
     shown = controls.segments("value", "Show", ["bias", "attention"], "bias", label_visibility="collapsed")
     st.caption(
         f"From the contexts of {found.nodes:,} nodes. A row is a relation at a hop, or a summary. Bias is what each "
-        "head adds to the score of such a token, and attention is the share that they all get. The most attended are drawn."
+        "head adds to the score of such a token, and attention is the share that they all get. The most attended are "
+        "drawn."
     )
     chart(
         "routes",
