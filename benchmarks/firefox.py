@@ -62,7 +62,8 @@ def click(send, tab, label):
     """With the mouse, once the charts are drawn."""
     find = f"""document.querySelector(".js-plotly-plot .main-svg")
         && document.querySelector("[data-test-script-state=notRunning]")
-        && [...document.querySelectorAll("button")].find(b => b.offsetWidth && b.innerText.trim().endsWith("{label}"))"""
+        && [...document.querySelectorAll("button")]
+            .find(b => b.offsetWidth && b.innerText.trim().endsWith("{label}"))"""
 
     def evaluate(expression):
         return send("script.evaluate", expression=expression, target={"context": tab}, awaitPromise=False)["result"]
