@@ -23,7 +23,7 @@ scripts = "".join((ASSETS / name).read_text() for name in ("history.js", "downlo
 with st.container(key="scripts"):
     st.html(f"<script>{scripts}{controls.scrolling()}</script>", unsafe_allow_javascript=True)
 url.arrive(page.title)
-controls.refusal()
+controls.begin_page()
 try:
     page.run()
 except HinormerError as error:

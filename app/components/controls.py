@@ -202,6 +202,17 @@ def attempt(act: Callable[[], object]) -> None:
     st.rerun()
 
 
+def dialog(title: str, draw: Callable[[], None]) -> None:
+    st.session_state["dialog open"] = True
+    st.dialog(title, on_dismiss="rerun")(draw)()
+
+
+def redraw() -> None:
+    """For a panel that polls, and has seen a change. It waits for an open dialog, which this would close."""
+    if not st.session_state.get("dialog open"):
+        st.rerun()
+
+
 def scroll_to_top() -> None:
     """On the next drawing of the page, for an action whose result appears up there."""
     st.session_state["scroll"] = secrets.token_hex(4)
@@ -213,7 +224,9 @@ def scrolling() -> str:
     return f'document.querySelector("[data-testid=stMain]").scrollTo(0, 0); // {token}' if token else ""
 
 
-def refusal() -> None:
+def begin_page() -> None:
+    """Says why the last action was refused, if it was."""
+    st.session_state["dialog open"] = False
     with st.container():
         if message := st.session_state.pop("refusal", None):
             text.notice(message, error=True)

@@ -129,7 +129,8 @@ def _draw(experiment: Experiment, draw: Callable[[Any], None]) -> None:
 @st.fragment(run_every=_SECONDS_BETWEEN_LOOKS)
 def _live(experiment: Experiment, draw: Callable[[Any], None]) -> None:
     if not experiment.status.active:
-        st.rerun()
+        controls.redraw()
+        return
     (done, total), stopping = experiment.counts(), experiment.folder.cancel_file.exists()
     st.progress(min(1, done / total), f"{'Stopping' if stopping else 'Training'}: {_counted(experiment)}")
     _draw(experiment, draw)

@@ -24,7 +24,7 @@ def buttons(job: Run | Experiment, what_stays: str = "") -> None:
     mine = visitors.may_change(job.folder.owner)
     shared = {"disabled": not mine, "help": None if mine else visitors.NOT_YOURS}
     if st.button("Rename", f"rename {job.id}", icon=":material/edit:", **shared):  # type: ignore[arg-type]
-        st.dialog("Name and note")(_rename_form)(job)
+        controls.dialog("Name and note", partial(_rename_form, job))
     delete_button(job.folder, job.name, what_stays)
 
 
@@ -52,7 +52,6 @@ def delete_button(folder: JobFolder, name: str, what_stays: str = "") -> None:
 
 
 def offer_deletion(noun: str, key: str, line: str, owner: str, delete: Callable[[], None], busy: bool = False) -> None:
-    @st.dialog(f"Delete this {noun}?")
     def confirm() -> None:
         text.paragraphs(line, "You can undo this for a day.")
         with st.container(horizontal=True):
@@ -61,7 +60,7 @@ def offer_deletion(noun: str, key: str, line: str, owner: str, delete: Callable[
 
     why = visitors.NOT_YOURS if not visitors.may_change(owner) else "Stop it first." if busy else None
     if st.button("Delete", f"delete {key}", icon=":material/delete:", disabled=bool(why), help=why):
-        confirm()
+        controls.dialog(f"Delete this {noun}?", confirm)
 
 
 def deleted(key: str, line: str, owner: str, restore: Callable[[], None]) -> None:

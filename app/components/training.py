@@ -121,7 +121,8 @@ def _live(run: Run, status: Status) -> None:
     """It holds no widget but the charts' downloads, so that its redrawing can lose no click."""
     found, history, epochs = run.folder.state(), run.folder.history(), run.spec.settings["epochs"]
     if found.status is not status:
-        st.rerun()
+        controls.redraw()
+        return
     if run.folder.cancel_file.exists():
         st.progress(len(history) / epochs, "Stopping after this epoch…")
     elif not history or found.message != "Training":

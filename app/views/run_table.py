@@ -49,7 +49,7 @@ def matching(runs: Collection[Entry], query: str, ticked: Collection[str]) -> li
 @st.fragment(run_every=visitors.seconds_between_looks(1.5))
 def _watch(seen: list[tuple]) -> None:
     if _states(listing.runs().values()) != seen:
-        st.rerun()
+        controls.redraw()
 
 
 def _states(runs: Iterable[Entry]) -> list[tuple]:

@@ -215,11 +215,37 @@ def test_a_run_is_renamed_and_found_by_its_note(page):
     page.goto(f"/runs?run={run.id}")
     button(page, "Rename").click()
     page.get_by_role("textbox", name="Name").fill("**Mine**")
+    hn.runs()[0].rename(note="changed elsewhere, which must not close the dialog")
+    page.wait_for_timeout(2500)
     page.get_by_role("textbox", name="Note").fill("for Tuesday")
     button(page, "Save").click()
     expect(page.get_by_role("heading", name="**Mine** has finished")).to_be_visible()
     page.goto(f"/runs?run={run.id}&filter=tuesday")
     expect(page.get_by_text(f"1 of {len(hn.runs())} runs match.")).to_be_visible()
+
+
+def test_a_meta_path_is_sent_once_and_the_next_page_is_drawn(page, held):
+    errors, count = [], len(hn.runs())
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto("/metapaths?path=dish-menu-dish")
+    button(page, "Train with it").wait_for()
+    throttle(page)
+    button(page, "Train with it").click(click_count=2, delay=150)
+    expect(page.get_by_text("is queued")).to_be_visible()
+    page.wait_for_timeout(2000)
+    shows(page, "run", hn.runs()[0].id)
+    assert (errors, len(hn.runs())) == ([], count + 1)
+
+
+def test_the_lessons_equations_and_diagram_fit_narrow_screens(page, held):
+    page.goto("/learn")
+    for step in range(1, 10):
+        page.get_by_role("radio", name=str(step), exact=True).click()
+        page.get_by_role("heading", name=re.compile(f"^{step}\\.")).wait_for()
+        for width in (960, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            for part in (".katex-display", ".hn-diagram"):
+                assert page.locator(part).last.evaluate("e => e.scrollWidth - e.clientWidth") <= 2, (step, width, part)
 
 
 def test_a_tables_toolbar_covers_no_button(page):
