@@ -10,7 +10,7 @@ import hinormer as hn
 from app.workers import queue
 from app.workers.loop import worker_lock
 from benchmarks import walk
-from benchmarks.browser import open_page, plot, served_app, settle, tick, ticked
+from benchmarks.browser import TICKED, open_page, plot, served_app, settle, tick
 from hinormer.workspace import ExperimentFolder, RunFolder
 
 pytestmark = pytest.mark.browser
@@ -104,11 +104,12 @@ def test_after_back_the_ticked_run_is_the_one_that_is_deleted(page):
         shows(page, "run", run.id)
     page.go_back()
     shows(page, "run", first.id)
-    assert ticked(page) == [first.name]
+    expect(page.locator(TICKED)).to_have_text([first.name])
     button(page, "Delete").click()
     button(page, "Delete it").click()
     expect(page.locator(".st-key-gone")).to_contain_text(first.id)
-    assert (first.folder.path.exists(), second.folder.path.exists(), ticked(page)) == (False, True, [])
+    expect(page.locator(TICKED)).to_have_count(0)
+    assert (first.folder.path.exists(), second.folder.path.exists()) == (False, True)
 
 
 def test_a_search_that_was_deleted_elsewhere_trains_nothing(page, held):
@@ -178,7 +179,7 @@ def test_back_a_reload_and_the_bar_give_the_same_view_and_downloads_name_it(page
 
 def test_the_first_click_below_a_list_is_not_lost(page, held):
     page.goto("/reproduce?datasets=demo&seeds=1")
-    for model in ("hinormer", "transformer"):
+    for model in ("gcn", "gat"):
         page.get_by_role("combobox", name="Models").fill(model)
         page.get_by_role("option", name=model, exact=True).click()
         expect(page).to_have_url(re.compile(f"models={model}"))
@@ -214,11 +215,37 @@ def test_a_run_is_renamed_and_found_by_its_note(page):
     page.goto(f"/runs?run={run.id}")
     button(page, "Rename").click()
     page.get_by_role("textbox", name="Name").fill("**Mine**")
+    hn.runs()[0].rename(note="changed elsewhere, which must not close the dialog")
+    page.wait_for_timeout(2500)
     page.get_by_role("textbox", name="Note").fill("for Tuesday")
     button(page, "Save").click()
     expect(page.get_by_role("heading", name="**Mine** has finished")).to_be_visible()
     page.goto(f"/runs?run={run.id}&filter=tuesday")
     expect(page.get_by_text(f"1 of {len(hn.runs())} runs match.")).to_be_visible()
+
+
+def test_a_meta_path_is_sent_once_and_the_next_page_is_drawn(page, held):
+    errors, count = [], len(hn.runs())
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto("/metapaths?path=dish-menu-dish")
+    button(page, "Train with it").wait_for()
+    throttle(page)
+    button(page, "Train with it").click(click_count=2, delay=150)
+    expect(page.get_by_text("is queued")).to_be_visible()
+    page.wait_for_timeout(2000)
+    shows(page, "run", hn.runs()[0].id)
+    assert (errors, len(hn.runs())) == ([], count + 1)
+
+
+def test_the_lessons_equations_and_diagram_fit_narrow_screens(page, held):
+    page.goto("/learn")
+    for step in range(1, 10):
+        page.get_by_role("radio", name=str(step), exact=True).click()
+        page.get_by_role("heading", name=re.compile(f"^{step}\\.")).wait_for()
+        for width in (960, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            for part in (".katex-display", ".hn-diagram"):
+                assert page.locator(part).last.evaluate("e => e.scrollWidth - e.clientWidth") <= 2, (step, width, part)
 
 
 def test_a_tables_toolbar_covers_no_button(page):
