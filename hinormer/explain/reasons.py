@@ -58,9 +58,14 @@ def _nodes(ledger: Ledger, labels: Labels) -> Iterator[Reason]:
         known = known[ledger.inputs.visible_labels[local[known], -1] > 0]
         values[known] = labels(local[known]).tolist()
     columns = types.tolist(), local.tolist(), values, shares[numbers].tolist(), _ways(ledger, numbers)
+    found: dict[tuple[str, str], Reason] = {}
     for kind, index, *more in zip(*columns, strict=True):
         nodes = graph.node_types[kind]
-        yield Reason("node", nodes.name, str(nodes.ids[index]), nodes.name_of(index), *more)
+        row = Reason("node", nodes.name, str(nodes.ids[index]), nodes.name_of(index), *more)
+        if original := found.get(row[1:3]):  # a new row is linked to copies of its neighbours, which come later
+            row = row._replace(contribution=row.contribution + original.contribution)
+        found[row[1:3]] = row
+    yield from found.values()
 
     shares[numbers] = 0
     for name, own in zip(graph.type_names, np.split(shares, graph.offsets[1:-1]), strict=True):

@@ -97,7 +97,7 @@ def changes_in_words(explanation: "Explanation") -> str:
         table = describe_nodes(explanation.graph, np.array(numbers, int)).assign(kind="node", value=None)
         return [*map(reason_in_words, table.itertuples())]
 
-    gone = names(sorted(edits.nodes)) + [
+    gone = [*dict.fromkeys(names(sorted(edits.nodes)))] + [
         f"the link between {' and '.join(names(link))}" for link in sorted(edits.links)
     ]
     parts += [f"without {listed(gone)}"] * bool(gone)

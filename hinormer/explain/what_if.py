@@ -4,15 +4,17 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from hinormer.data.edits import Edits
-from hinormer.data.graph import Graph
+from hinormer.data.graph import Graph, NodeType
 from hinormer.data.lookup import find_among
 from hinormer.datasets.tables.decoding import feature_columns, feature_row, find_column
 from hinormer.errors import SettingsError
+from hinormer.explain.results import describe_nodes
 
 Node = tuple[str, str | int]
 """A type, and an id or a name."""
@@ -67,10 +69,10 @@ class WhatIf:
     def edits(self, graph: Graph, index: int) -> Edits:
         """Its changes to the data, for the target with this local id."""
         target = int(graph.offsets[graph.target_type]) + index
-        nodes = frozenset(_global_id(graph, node) for node in self.without_nodes)
+        nodes = frozenset(number for node in self.without_nodes for number in _global_ids(graph, node))
         if target in nodes:
             raise SettingsError("The node that is explained cannot be deleted. Delete its links, or change its values.")
-        links = frozenset(_link(graph, link, target) for link in self.without_links)
+        links = frozenset(pair for link in self.without_links for pair in _links(graph, link, target))
         if not self.values:
             return Edits(nodes, links)
         columns = feature_columns(graph, graph.target_type)
@@ -92,18 +94,24 @@ class WhatIf:
         return heads.index_fill(1, silent, 0)
 
 
-def _global_id(graph: Graph, node: Any) -> int:
+def _global_ids(graph: Graph, node: Any) -> list[int]:
+    """One, unless new rows have been given copies of it."""
     if isinstance(node, str) or not (isinstance(node, Collection) and len(node) == 2):
         raise SettingsError(f"Name a node by its type and its id or name, such as ('venue', 'KDD'), not {node!r}.")
     kind, name = node
-    return int(graph.offsets[graph.type_number(kind)]) + find_among(graph.nodes(kind), name)
+    nodes, number = graph.nodes(kind), graph.type_number(kind)
+    if graph.fitted_counts[number] == len(nodes):
+        return [int(graph.offsets[number]) + find_among(nodes, name)]
+    names = dict(zip(nodes.ids, nodes.names or (), strict=True))
+    distinct = NodeType(kind, [*map(str, names)], [*names.values()])
+    wanted = distinct.ids[find_among(distinct, name)]
+    return [int(graph.offsets[number]) + index for index, own in enumerate(nodes.ids) if own == wanted]
 
 
-def _link(graph: Graph, link: Any, target: int) -> tuple[int, int]:
+def _links(graph: Graph, link: Any, target: int) -> list[tuple[int, int]]:
     both = not isinstance(link, str) and len(link) == 2 and not isinstance(link[0], str)
-    ends = [_global_id(graph, node) for node in link] if both else [target, _global_id(graph, link)]
-    if not graph.adjacency[ends[0], ends[1]]:
-        types, indices = graph.locate(np.array(ends))
-        one, other = (graph.node_types[kind].name_of(index) for kind, index in zip(types, indices, strict=True))
+    ends = [_global_ids(graph, node) for node in link] if both else [[target], _global_ids(graph, link)]
+    if not (found := [pair for pair in product(*ends) if graph.adjacency[pair]]):
+        one, other = describe_nodes(graph, np.array([own[0] for own in ends]))["name"]
         raise SettingsError(f"There is no link between '{one}' and '{other}' to delete.")
-    return ends[0], ends[1]
+    return found  # type: ignore[return-value]

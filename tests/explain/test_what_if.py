@@ -118,6 +118,16 @@ def test_a_changed_value_gives_what_a_new_row_with_it_would(customers):
     assert changed.reasons.set_index("name")["value"]["recency"] == 190
 
 
+def test_a_new_row_loses_the_very_node_that_it_is_linked_to(customers, churn_run):
+    row = customers.query("shop == 'Shop Ax' and Recency < 100 and not note.str.contains('refund')").head(1)
+    explanation = churn_run.new_rows(row.drop(columns="left").assign(customer_id=10_000)).explain(10_000)
+    assert not explanation.reasons.query("kind == 'node'").duplicated(["type", "id"]).any()
+    for how in ("without_nodes", "without_links"):
+        changed = explanation.what_if(**{how: [("shop", "Shop Ax")]})
+        assert changed.coverage.empty
+        assert changed.margin < explanation.margin / 2
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
