@@ -193,8 +193,8 @@ def favourites(lesson: "Lesson", scores: np.ndarray) -> go.Figure:
     x_axis |= {"tickvals": names, "ticktext": [text(name, 14) for name in lesson.tokens["name"][lesson.shown]]}
     drawn = _figure(traces, xaxis=x_axis, yaxis=_ROWS | {"title": "query", "autorange": False, "range": span[::-1]})
     # Only the target's row is trained in the last layer, so the others are veiled.
-    veil = {"x0": span[0], "x1": span[1], "y0": 0.5, "y1": span[1], "fillcolor": GREY, "opacity": 0.45}
-    return drawn.add_shape(type="rect", line={"width": 0}, layer="between", **veil)
+    veil = {"x0": span[0], "x1": span[1], "y0": 0.5, "y1": span[1], "fillcolor": GREY, "opacity": 0.5}
+    return drawn.add_shape(type="rect", line={"width": 0}, layer="above", **veil)
 
 
 def two_terms(lesson: "Lesson", explanation: "Explanation", head: int) -> go.Figure:

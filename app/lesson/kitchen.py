@@ -35,7 +35,7 @@ _DISHES = {
 
 SETTINGS = {
     "hidden_dim": 8, "heads": 2, "context_size": 9, "context_fanout": 2, "structure_hops": 2, "neighbour_labels": False,
-    "vote_loss": 0.0, "dropout": 0.0, "beta": 0.25, "epochs": 60, "patience": 60, "lr": 0.01, "batch_size": None,
+    "vote_loss": 0.0, "dropout": 0.0, "beta": 0.25, "epochs": 60, "patience": 60, "lr": 0.02, "batch_size": None,
     "weight_decay": 0.0, "weight_averaging": 0.0,
 }  # fmt: skip
 """The preset `default` without neighbours' labels, and narrow enough for every number to be shown."""

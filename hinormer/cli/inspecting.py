@@ -94,7 +94,7 @@ def explain(
     json: Json = False,
 ) -> None:
     """Explain one prediction."""
-    from hinormer.explain.sentences import counterfactual_in_words, largest
+    from hinormer.explain.sentences import counterfactual_in_words, largest, value_in_words
 
     explanation: Any = _subject(run_id, new, decimal, dates).explain(
         node,
@@ -138,7 +138,8 @@ def explain(
         return
     now, task = explanation.refocused, explanation.task
     say(f"The {now.axis_title}, from {task.margin_text(now.baseline)} to {task.margin_text(now.margin)}:")
-    print_frame(largest(now.reasons, _MOST_REASONS).drop(columns="kind"))
+    reasons = largest(now.reasons, _MOST_REASONS).drop(columns="kind")
+    print_frame(reasons.assign(value=["" if own is None else value_in_words(own) for own in reasons["value"]]))
     tokens = explanation.tokens[~explanation.removed].nlargest(_MOST_REASONS, "attention").reset_index(names="position")
     print_frame(tokens[["position", "name", "type", "kind", "hop", "attention"]])
     if inputs:

@@ -63,14 +63,16 @@ def why(explanation: "Explanation", subject: str) -> list[str]:
     first, nodes = next(named.itertuples()), named[named["kind"] == "node"]
     usual = usual_value(explanation, first.id) if first.kind == "column" and first.id else None
     if usual is not None and usual != first.value:
-        change, opening = (
-            WhatIf(values={first.id: usual}),
-            f"With the usual {shorten(first.id)}, {value_in_words(usual)}",
-        )
+        change = WhatIf(values={first.id: usual})
+        opening = f"With the usual {shorten(first.id)}, {value_in_words(usual)}"
     elif len(nodes):
         change = WhatIf(without_nodes=nodes[["type", "id"]].to_numpy().tolist())
-        which = {2: "those two", 3: "those three"}.get(len(nodes)) if len(nodes) == len(named) else None
-        opening = f"Without {which or listed([*map(reason_in_words, nodes.assign(value=None).itertuples())])}"
+        names = listed([*map(reason_in_words, nodes.assign(value=None).itertuples())])
+        opening = (
+            f"Without the first {'two' if len(nodes) == 2 else 'three'}"
+            if len(nodes) == len(named) > 1
+            else f"Without {names}"
+        )
     else:
         return [said]
     return [said, f"{opening}, {explanation.in_brief(explanation.under(explanation.changes.plus(change)))}."]

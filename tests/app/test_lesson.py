@@ -128,6 +128,9 @@ def test_the_answers_to_the_class_are_true(taught):
     # 5: features never enter r.
     assert explanation.what_if(values={0: 9}).terms["relation"] == pytest.approx(explanation.terms["relation"])
 
+    # 6: GAT has one favourite, and GATv2 need not.
+    assert [len({*lesson.feature_scores(kind)[0].argmax(1)}) > 1 for kind in ("gat", "gatv2")] == [False, True]
+
     # 7: a high beta shuts kinds out, and an equal bias cancels.
     direct = tokens.query("kind == 'node' and type == 'ingredient' and hop == 1").index
     low, high = (explanation.what_if(beta=beta).terms["weight"][0, :, 0] for beta in (0, 8))
