@@ -26,7 +26,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def commands_in(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     lines = (shlex.split(line, comments=True) for block in blocks for line in block.splitlines())
-    return [words[1:] for words in lines if words[0] == "hinormer" and words[1] != "app"]
+    return [words[1:] for words in lines if words[:1] == ["hinormer"] and words[1] != "app"]
 
 
 @pytest.mark.real_data
