@@ -94,6 +94,7 @@ def _as_of_now(run: Run) -> None:
 def explained(stored: Any) -> None:
     """One example's reasons and timeline, with a what-if on its events."""
     summary, events = st.container(key="summary"), stored.timeline.drop_duplicates(["type", "id"])
+    events = events.sort_values("contribution", key=abs, ascending=False)
     named = {f"{row.type}:{row.id}": shorten(row.name, 90) for row in events.itertuples()}
     label = "What if these events had not happened?"
     chosen = controls.several("without_events", label, named, (), named.__getitem__, placeholder="Choose events")

@@ -62,7 +62,7 @@ def _by_group(explanation: "Explanation", group: str | None, most: int) -> list[
 def _one_by_one(reasons: pd.DataFrame, most: int) -> list[tuple[str, float, str]]:
     top = largest(reasons, most)
     steps = [(row.name, row.contribution, text(row.name, 140)) for row in top.itertuples()]
-    return [*steps, (f"{len(reasons) - len(top)} smaller reasons", reasons["contribution"].drop(top.index).sum(), "")]
+    return [*steps, ("all the rest", reasons["contribution"].drop(top.index).sum(), "")]
 
 
 def waterfall(explanation: Any, group: str | None = None, most: int = 12) -> go.Figure:

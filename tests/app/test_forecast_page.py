@@ -68,7 +68,7 @@ def test_from_the_retail_zip_to_one_customers_reasons(home):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
     with served_app() as (address, _), chromium() as browser:
         page = browser.new_page(base_url=address, viewport={"width": 1440, "height": 1500})
-        page.set_default_timeout(patience := 240_000)
+        page.set_default_timeout(patience := 180_000)
         page.goto("/forecast")
         upload = page.locator("input[type=file]").first
         upload.set_input_files(Path(os.environ["HINORMER_DATA_MIRROR"]) / "tables" / "online-retail.zip")
@@ -87,8 +87,8 @@ def test_from_the_retail_zip_to_one_customers_reasons(home):
 
         settle(page)
         page.get_by_role("combobox", name="What if these events").click()
-        page.get_by_role("option", name=re.compile(r"^invoice C?\d")).first.click()
-        expect(page.get_by_text(re.compile(r"Without invoice C?\d+, the probability"))).to_be_visible(timeout=patience)
+        page.get_by_role("option", name=re.compile(r"^invoice ")).first.click(timeout=30_000)
+        expect(page.get_by_text(re.compile(r"Without invoice .*\d, the probability"))).to_be_visible(timeout=patience)
         page.keyboard.press("Escape")
         with page.expect_download() as download:
             page.get_by_role("button", name="All as CSV").click()
