@@ -150,7 +150,8 @@ def line(key: str, label: str, default: str = "", **more: Any) -> str:
     """One line of text. What is typed is returned as it is, right or wrong, so that nothing else is acted on."""
     value = default if url.get_all(key) is None else url.get(key) or ""
     start, linked = _follow(key, default, value, lambda typed: typed.strip() if typed.strip() or default else None)
-    st.text_input(label, start, **{"max_chars": 400} | linked | more)
+    more.setdefault("max_chars", 400)
+    st.text_input(label, start, **linked, **more)
     return value
 
 
@@ -182,10 +183,9 @@ def rows(
     # A required row cannot be unticked, but Streamlit ticks the first one where none is.
     mode: Any = "multi-row" if many else "single-row-required" if shown else "single-row"
     start, linked = _follow(key, (list(ids), mode), shown, words, slot)
-    st.dataframe(
-        table, key=linked["key"], on_select=linked["on_change"], selection_mode=mode,
-        selection_default={"selection": {"rows": start}}, **{"hide_index": True, "placeholder": ""} | more,
-    )  # fmt: skip
+    more |= {"key": linked["key"], "on_select": linked["on_change"], "selection_mode": mode}
+    more |= {"selection_default": {"selection": {"rows": start}}}
+    st.dataframe(table, hide_index=True, placeholder="", **more)
 
 
 def action(label: str, subject: object, act: Callable[[], object], **more: Any) -> None:
@@ -202,6 +202,17 @@ def attempt(act: Callable[[], object]) -> None:
     st.rerun()
 
 
+def dialog(title: str, draw: Callable[[], None]) -> None:
+    st.session_state["dialog open"] = True
+    st.dialog(title, on_dismiss="rerun")(draw)()
+
+
+def redraw() -> None:
+    """For a panel that polls, and has seen a change. It waits for an open dialog, which this would close."""
+    if not st.session_state.get("dialog open"):
+        st.rerun()
+
+
 def scroll_to_top() -> None:
     """On the next drawing of the page, for an action whose result appears up there."""
     st.session_state["scroll"] = secrets.token_hex(4)
@@ -213,7 +224,9 @@ def scrolling() -> str:
     return f'document.querySelector("[data-testid=stMain]").scrollTo(0, 0); // {token}' if token else ""
 
 
-def refusal() -> None:
+def begin_page() -> None:
+    """Says why the last action was refused, if it was."""
+    st.session_state["dialog open"] = False
     with st.container():
         if message := st.session_state.pop("refusal", None):
             text.notice(message, error=True)

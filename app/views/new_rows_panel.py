@@ -14,11 +14,6 @@ from hinormer.explain import Explanation, NewRows, csv_bytes
 _ROWS_SHOWN = 5000
 
 
-def suits(run: Run) -> bool:
-    """Whether it was trained on imported tables, by a model that can read nodes that it has not seen."""
-    return "plain_model" in run.metrics and run.reads_contexts
-
-
 def panel(run: Run) -> None:
     st.subheader("Predict new rows", anchor=False)
     st.caption("Upload rows like those that were imported, with their rows in other tables. Nothing is retrained.")

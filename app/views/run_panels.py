@@ -8,7 +8,7 @@ from dataclasses import asdict
 import streamlit as st
 
 from app import state, url
-from app.components import text
+from app.components import text, training
 from app.components.charts import score_frame, view
 from app.server import visitors
 from app.views import new_rows_panel
@@ -29,7 +29,7 @@ def details(run: Run) -> None:
                 label, content, name, key=f"{label} {run.id}", icon=":material/download:", on_click="ignore"
             )
     if metrics:
-        if new_rows_panel.suits(run):
+        if training.scores_new_rows(run):
             new_rows_panel.panel(run)
         views = run.stored.views()
         left, right = st.columns(2, gap="large") if views else (st.container(),) * 2

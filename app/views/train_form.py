@@ -29,7 +29,7 @@ def shown_run() -> Run | None:
 
 def _words(spec: Spec) -> dict[str, url.Words]:
     """What makes the form show a run."""
-    settings = {f"set.{key}": as_typed(value) for key, value in spec.overrides.items() if key != "links"}
+    settings = {f"set.{key}": as_typed(value) for key, value in recipe.overrides_of(spec).items() if key != "links"}
     known = any(entry.name == spec.model for entry in METHODS)  # not so one from a notebook
     device = spec.device if spec.device in available_devices() else None
     method = {"model": spec.model, "preset": spec.preset, **settings} if known else {}
