@@ -60,7 +60,9 @@ class NodeType:
 
     def __post_init__(self) -> None:
         _freeze_times(self, "nodes")
-        if (named := self.feature_names) and (len(named), len(set(named))) != np.shape(self.features)[1:] * 2:
+        if (named := self.feature_names) and (len(named), len(set(named))) != getattr(self.features, "shape", ())[
+            1:
+        ] * 2:
             raise DataError(f"Node type '{self.name}' needs a different feature name for each column of its features.")
         if not isinstance(self.ids, range):
             object.__setattr__(self, "ids", [str(node_id) for node_id in self.ids])

@@ -22,8 +22,8 @@ from hinormer.data.graph import (
     NodeType,
     Target,
 )
-from hinormer.data.target import MAX_CLASSES
 from hinormer.data.split import hold_out
+from hinormer.data.target import MAX_CLASSES
 from hinormer.datasets.progress import Progress, silent
 from hinormer.errors import DataError
 
