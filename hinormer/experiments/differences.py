@@ -3,7 +3,7 @@
 A seed draws the validation set, so scores differ more between seeds than between points. Pairing removes that.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,7 @@ from scipy.special import stdtrit
 from hinormer.errors import SettingsError
 from hinormer.experiments.grids import describe
 from hinormer.tasks.scores import Score
-
-if TYPE_CHECKING:
-    from hinormer.experiments.sweep import Sweep
+from hinormer.workspace.experiments import Plan
 
 LEVEL = 0.95
 
@@ -26,23 +24,22 @@ def half_width(differences: np.ndarray, tests: int = 1) -> float:
     return stdtrit(count - 1, 1 - (1 - LEVEL) / (2 * tests)) * differences.std(ddof=1) / np.sqrt(count)
 
 
-def _curves(sweep: "Sweep") -> dict[tuple[str, ...], tuple[list[int], int]]:
+def _curves(plan: Plan) -> dict[tuple[str, ...], tuple[list[int], int]]:
     """By the settings that it varies: each curve's points, and the one that the others are set against."""
-    plan, curves = sweep.plan, {}
+    curves = {}
     for keys in dict.fromkeys(tuple(point.labels) for point in plan.points):
         own = [number for number, point in enumerate(plan.points) if tuple(point.labels) == keys]
         curves[keys] = own, next((n for n in own if plan.points[n].spec.settings == plan.base.settings), own[0])
     return curves
 
 
-def paired(sweep: "Sweep", score: Score, split: str) -> pd.DataFrame:
-    """One row per point. `clear` says whether its difference holds up, given how many its curve has."""
-    seeds = sweep.seed_table()
+def paired(plan: Plan, seeds: pd.DataFrame, score: Score, split: str) -> pd.DataFrame:
+    """From a sweep's `seed_table`, one row per point. `clear` says whether its difference holds up among its curve's."""
     if (column := f"{split}_{score.key}") not in seeds:
         raise SettingsError(f"A sweep has no {score.name} on '{split}'. Ask for it on validation.")
     scores = seeds.pivot(index="point", columns="seed", values=column)
     rows: dict[int, dict[str, Any]] = {}
-    for points, reference in _curves(sweep).values():
+    for points, reference in _curves(plan).values():
         for point in points:
             own = (scores.loc[point] - scores.loc[reference]).dropna().to_numpy()
             mean, margin = own.mean() if len(own) else np.nan, half_width(own)
@@ -52,11 +49,11 @@ def paired(sweep: "Sweep", score: Score, split: str) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").sort_index()
 
 
-def verdicts(sweep: "Sweep", score: Score) -> list[str]:
+def verdicts(plan: Plan, seeds: pd.DataFrame, score: Score) -> list[str]:
     """A sentence for each curve, from validation alone."""
-    table, plan, lines = paired(sweep, score, "validation"), sweep.plan, []
+    table, lines = paired(plan, seeds, score, "validation"), []
     unit, name = " points" * score.percent, f"validation {score.name}"
-    for keys, (points, reference) in _curves(sweep).items():
+    for keys, (points, reference) in _curves(plan).items():
         others = table.loc[[point for point in points if point != reference]]
         if not keys or others.empty:
             continue

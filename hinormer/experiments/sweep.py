@@ -151,13 +151,13 @@ class Sweep(Experiment):
         """
         from hinormer.experiments.differences import paired
 
-        return self._labels().join(paired(self, self.score_named(metric), split))
+        return self._labels().join(paired(self.plan, self.seed_table(), self.score_named(metric), split))
 
     def verdicts(self, metric: str | None = None) -> list[str]:
         """A sentence for each curve, on whether its setting matters."""
         from hinormer.experiments.differences import verdicts
 
-        return verdicts(self, self.score_named(metric))
+        return verdicts(self.plan, self.seed_table(), self.score_named(metric))
 
     def runs(self, point: int | None = None) -> list[Run]:
         """The finished runs, of all points or of one."""

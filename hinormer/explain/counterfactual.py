@@ -6,7 +6,7 @@ whatever was not needed.
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,16 +15,15 @@ from hinormer.datasets.tables.decoding import FeatureColumn, feature_columns, fe
 from hinormer.explain.results import describe_nodes
 from hinormer.explain.what_if import WhatIf
 
-if TYPE_CHECKING:
-    from hinormer.explain.node import Explanation
+Explanation = Any
+"""That of `hinormer.explain.node`, which imports this module."""
 
 MOST_CHANGES = 10
 _TRIED_CATEGORIES = 5
 _SAMPLED_ROWS = 2000
-_E = TypeVar("_E", bound="Explanation")
 
 
-def counterfactual(start: _E, most: int) -> _E | None:
+def counterfactual(start: Explanation, most: int) -> Explanation:
     """A table's columns are things that can really change. In any other graph, deletions are tried alone first."""
     start = start.refocused
     if start.graph.from_tables or not start.values:
@@ -32,8 +31,8 @@ def counterfactual(start: _E, most: int) -> _E | None:
     return _search(start, most, with_values=False) or _search(start, most, with_values=True)
 
 
-def _search(start: _E, most: int, with_values: bool) -> _E | None:
-    def under(steps: list[WhatIf]) -> _E:
+def _search(start: Explanation, most: int, with_values: bool) -> Explanation:
+    def under(steps: list[WhatIf]) -> Explanation:
         changed = start.under(reduce(WhatIf.plus, steps, start.changes))
         changed.focus = start.focus
         return changed
@@ -52,7 +51,7 @@ def _search(start: _E, most: int, with_values: bool) -> _E | None:
     return current
 
 
-def _deletions(current: "Explanation", direction: int) -> Iterator[tuple[float, WhatIf]]:
+def _deletions(current: Explanation, direction: int) -> Iterator[tuple[float, WhatIf]]:
     """Each with how far it should move the margin."""
     shares = -direction * current.ledger.nodes
     shares[[*current.scene.edits.nodes, *current.about]] = 0
@@ -60,7 +59,7 @@ def _deletions(current: "Explanation", direction: int) -> Iterator[tuple[float, 
     yield shares.max(), WhatIf(without_nodes=[(kind, node_id)])
 
 
-def _new_values(current: "Explanation", direction: int) -> Iterator[tuple[float, WhatIf]]:
+def _new_values(current: Explanation, direction: int) -> Iterator[tuple[float, WhatIf]]:
     """Only in named columns, and only ordinary values: the commonest categories, or the median and outer deciles."""
     graph, slopes = current.graph, direction * current.ledger.own_slopes
     columns = [
@@ -89,7 +88,7 @@ def _ordinary(column: FeatureColumn, block: np.ndarray) -> np.ndarray:
     return filled[order[(np.array([0.5, 0.1, 0.9]) * len(order)).astype(int)]] if len(order) else filled
 
 
-def usual_value(explanation: "Explanation", name: str) -> Any:
+def usual_value(explanation: Explanation, name: str) -> Any:
     """A column's median or commonest value. None for a text or a vector."""
     graph = explanation.graph
     column, features = find_column(feature_columns(graph, graph.target_type), name), graph.target_nodes.features

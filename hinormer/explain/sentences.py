@@ -1,7 +1,7 @@
 """Plain sentences about one prediction, made from its numbers. They are text: a face must not render them as markup."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from hinormer.explain.results import describe_nodes
 from hinormer.explain.what_if import WhatIf
 from hinormer.tasks.scores import number
 
-if TYPE_CHECKING:
-    from hinormer.explain.node import Explanation
+Explanation = Any
+"""That of `hinormer.explain.node`, which imports this module."""
 
 # A reason below this share of the largest is not worth a mention.
 _NOTABLE = 0.15
@@ -55,7 +55,7 @@ def _without_nameless(reasons: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([reasons[~nameless], merged])
 
 
-def why(explanation: "Explanation", subject: str) -> list[str]:
+def why(explanation: Explanation, subject: str) -> list[str]:
     """The second sentence is a real what-if: on the strongest reason if that is a column, and else on the nodes."""
     said, named = for_and_against(explanation.reasons, subject)
     if named.empty:
@@ -91,7 +91,7 @@ def reason_in_words(row: Any) -> str:
     return f"{name} = {value}" if row.value is not None else f"its {name}" if row.how != "its links" else f"the {name}"
 
 
-def changes_in_words(explanation: "Explanation") -> str:
+def changes_in_words(explanation: Explanation) -> str:
     """Its changes to the data, as in "without the venue “KDD” and with age = 40"."""
     edits, values, parts = explanation.scene.edits, explanation.changes.values, []
 
@@ -109,7 +109,7 @@ def changes_in_words(explanation: "Explanation") -> str:
     return " and ".join(parts)
 
 
-def counterfactual_in_words(explanation: "Explanation", found: "Explanation | None") -> str:
+def counterfactual_in_words(explanation: Explanation, found: Explanation) -> str:
     if found is None:
         return f"No way was found to alter the prediction with {MOST_CHANGES} deletions or ordinary values."
     changes = changes_in_words(found)

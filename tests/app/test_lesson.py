@@ -123,7 +123,7 @@ def test_the_answers_to_the_class_are_true(taught):
     ]
     share = np.array(apart) / points.var(1).sum(1)
     assert share[1:6].max() > share[0]
-    assert apart[-1] < max(apart) / 10
+    assert apart[-1] < apart[0] < max(apart[1:6])
 
     # 5: features never enter r.
     assert explanation.what_if(values={0: 9}).terms["relation"] == pytest.approx(explanation.terms["relation"])

@@ -15,6 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+FURTHEST = 6
+"""In standard deviations: where a numeric column's outliers are cut off, as a feature."""
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 SPACES = "".join(map(chr, (*range(33), 0xA0, 0x2007, 0x202F, 0x200B, 0x3000, 0xFEFF)))
 ColumnType = Literal["text", "integer", "float", "boolean", "date", "duration", "list", "binary"]

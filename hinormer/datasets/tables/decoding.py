@@ -9,11 +9,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hinormer.data.graph import Graph
+from hinormer.datasets.tables.columns import FURTHEST
 from hinormer.datasets.tables.names import squashed
 from hinormer.errors import DataError, SettingsError, unknown
 
-FURTHEST = 6
-"""In standard deviations: where a column's outliers are cut off."""
 NAMELESS = "feature "
 """What comes before the number of a feature that has no name."""
 

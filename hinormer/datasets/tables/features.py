@@ -15,8 +15,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 from hinormer.data.graph import Features
 from hinormer.datasets.tables import values
-from hinormer.datasets.tables.columns import arrow, as_text
-from hinormer.datasets.tables.decoding import FURTHEST
+from hinormer.datasets.tables.columns import FURTHEST, arrow, as_text
 from hinormer.datasets.tables.ids import without_point_zero
 from hinormer.datasets.tables.mapping import Column
 from hinormer.datasets.tables.table import Notices, counted
