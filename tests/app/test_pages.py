@@ -304,8 +304,8 @@ def test_forms_offer_only_what_they_will_do(home):
     assert "hidden_links" not in labelled(app.multiselect, "Settings to search").options
     assert "hidden_links" not in labelled(visit("sensitivity").selectbox, "Setting").options
     assert "No method can train with this one" in words(visit("metapaths", path="dish-menu"))
-    for model in labelled(visit("metapaths", path="menu-dish-menu").selectbox, "Send it to").options:
-        press(visit("metapaths", path="menu-dish-menu", send=model), "Train with it")
+    for model in labelled(visit("metapaths", path="dish-menu-dish").selectbox, "Send it to").options:
+        press(visit("metapaths", path="dish-menu-dish", send=model), "Train with it")
         assert hn.runs()[0].spec.model == model
 
 
