@@ -34,7 +34,7 @@ def _curves(plan: Plan) -> dict[tuple[str, ...], tuple[list[int], int]]:
 
 
 def paired(plan: Plan, seeds: pd.DataFrame, score: Score, split: str) -> pd.DataFrame:
-    """From a sweep's `seed_table`, one row per point. `clear` says whether its difference holds up among its curve's."""
+    """From `Sweep.seed_table`, a row per point. `clear` says whether its difference holds up among its curve's."""
     if (column := f"{split}_{score.key}") not in seeds:
         raise SettingsError(f"A sweep has no {score.name} on '{split}'. Ask for it on validation.")
     scores = seeds.pivot(index="point", columns="seed", values=column)
