@@ -1,5 +1,7 @@
 import re
 import shlex
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,8 @@ def test_the_commands_run(page, command, tmp_path, monkeypatch):
     table = example_table().rename(columns={"cuisine": "genres"})
     table[:-1].to_csv("movies.csv", index=False)
     table[-1:].assign(dish_id="Avatar").to_csv("more-movies.csv", index=False)
+    with closing(sqlite3.connect("chinook.sqlite")) as database:
+        table[:-1].rename(columns={"dish_id": "TrackId", "genres": "GenreId"}).to_sql("Track", database, index=False)
     latest = None
     for words in commands_in(page):
         if words[0] == "train":

@@ -56,13 +56,15 @@ class NodeType:
     times: np.ndarray | None = None
     """[nodes]: seconds since 1970, NaN where unknown."""
     feature_names: Sequence[str] | None = None
-    """One for each column of `features`, for explanations."""
+    """For explanations. They are kept only if there is one for each column of `features`."""
 
     def __post_init__(self) -> None:
         _freeze_times(self, "nodes")
         columns = None if self.features is None else self.features.shape[-1]
-        if (named := self.feature_names) and not len(named) == len(set(named)) == columns:
-            raise DataError(f"Node type '{self.name}' needs a different feature name for each column of its features.")
+        if len(self.feature_names or ()) != columns:  # as when the features have been replaced
+            object.__setattr__(self, "feature_names", None)
+        elif len(set(self.feature_names or ())) != columns:
+            raise DataError(f"Two features of the node type '{self.name}' have the same name. Rename one.")
         if not isinstance(self.ids, range):
             object.__setattr__(self, "ids", [str(node_id) for node_id in self.ids])
             if len(set(self.ids)) < len(self):

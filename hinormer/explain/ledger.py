@@ -52,6 +52,8 @@ class Ledger:
         """[width] for each of the target's channels that describes its own edges."""
         self.target_channels: dict[Channel, float] = {}
         """Another view: what each of the target's channels brings, before it is handed on."""
+        self.lacking = 0.0
+        """What it says that some of the target's metapaths lead to nothing. With summary tokens, that says nothing."""
         self._pulls: list[_Pull] = []
         self._own_bins = np.zeros(0)
 
@@ -106,6 +108,8 @@ class Ledger:
                 continue
             level, pull = reach.at(path), gradient[:, : trace.sent.shape[1]] * trace.factor
             each = trace.sent @ pull.T
+            if of_target and (path.steps or channel.kind == "labels") and not (level.weights.T @ trace.sent).any():
+                self.lacking += self.target_channels[channel]
             if path.steps:  # these no longer count for the neighbours whose tokens held them
                 self.nodes[reach.starts + offsets[reach.kind]] -= (level.weights * each).sum(0)
             if channel.kind == "features" and self.inputs.reads_stored(path.end):
@@ -202,7 +206,9 @@ class Ledger:
     @property
     def own_identity(self) -> float:
         """What the model has learned about this very node: in a vector of its own, or from its one-hot features."""
-        one_hot = self.inputs.raw and not self.inputs.reads_stored(self.graph.target_type)
-        return self.found.identity + (
-            float(self.found.sent[self.batch.nodes.x_id == self.target].sum()) if one_hot else 0
-        )
+        if self.inputs.reads_stored(self.graph.target_type):
+            return self.found.identity
+        if self.inputs.raw:
+            return self.found.identity + float(self.found.sent[self.batch.nodes.x_id.numpy() == self.target].sum())
+        shares = (share for each, share in self.target_channels.items() if each.is_own and each.kind == "features")
+        return self.found.identity + sum(shares)

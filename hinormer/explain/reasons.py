@@ -44,6 +44,7 @@ def reasons_in(ledger: Ledger, labels: Labels) -> Iterator[Reason]:
     own = ledger.graph.target.node_type
     yield from (*_nodes(ledger, labels), *_columns(ledger), *own_edges(ledger))
     yield Reason("rest", own, "", f"what was learned about this very {own}", None, ledger.own_identity, "its own")
+    yield Reason("rest", own, "", "links and neighbours' labels that it lacks", None, ledger.lacking, "its links")
 
 
 def _nodes(ledger: Ledger, labels: Labels) -> Iterator[Reason]:

@@ -20,6 +20,7 @@ from hinormer.workspace.files import Arrays
 _UNIT_ROWS_FROM = 16
 # A node's own features are one channel among many averages, which would otherwise drown them.
 _OWN_FEATURES_GAIN = 3
+_ROUNDING = 3e-5
 _BINS_GAIN = 10
 DEGREE = "degree"
 
@@ -128,10 +129,13 @@ class MetapathFeatures:
                 channel.fitted["centre"] = seen.mean(0) / max(usual, 1e-9) * (not path.is_weighted)
             else:
                 channel.fitted["centre"] = seen.mean(0)
-            values = self._directions(channel, arrived)[0]
-            size = np.sqrt(np.einsum("ij,ij->i", values, values)[: fitted[path.start]].mean() / values.shape[1])
+            values, lengths = self._directions(channel, arrived)
+            squares = np.einsum("ij,ij->i", values, values)
+            size = np.sqrt(squares[: fitted[path.start]].mean() / values.shape[1])
             gain = 1 if path.steps else _OWN_FEATURES_GAIN * (self.own_features or path.start != target)
-            channel.fitted["gain"] = gain / (size + 1e-4)
+            # Through a lone hub, all receive the same. Centring leaves only rounding, which must not be scaled up.
+            constant = self.zero_where_empty and (squares**0.5 * np.ravel(lengths)).max() < _ROUNDING
+            channel.fitted["gain"] = gain * (not constant) / (size + 1e-4)
             table.values[:, table.span(channel)][:, : values.shape[1]] = values * channel.fitted["gain"]
 
         if edges:

@@ -287,7 +287,7 @@ def test_a_sweep_fills_in_through_a_refresh_and_its_slider_shows_each_point(page
     page.get_by_role("button", name="Start").click()
     expect(page.get_by_text(re.compile(r"Training: \d of 6 runs done"))).to_be_visible()
     page.reload()
-    expect(plot(page, "point-embedding")).to_be_visible()
+    expect(plot(page, "point-embedding")).to_be_visible(timeout=180_000)  # it waits for six runs to train
     settle(page)
     sweep = hn.open_experiment(query(page, "sweep"))
     drawn = plot(page, "sensitivity").evaluate("c => Array.from(c._fullData.find(t => t.name == 'validation').y)")

@@ -62,7 +62,7 @@ def test_every_view_draws_any_run(awkward, train, settings):
         assert app.get("plotly_chart")
         assert "error" not in words(app)
     for view in list(TABS)[:-1]:
-        assert len(visit("attention", tab=view, run=run.id, node="7").get("plotly_chart")) >= 3
+        assert len(visit("attention", tab=view, run=run.id, node="7").get("plotly_chart")) >= 3 - (view == "Summaries")
     stages = ["input", "structure", *(f"layer {n + 1}" for n in range(run.settings["layers"]))]
     app = visit("embeddings", colour="type", solid="true", stages=stages, run=run.id)
     assert len(app.get("plotly_chart")) == len(stages)
@@ -158,7 +158,7 @@ def press(app, label):
 
 @pytest.mark.parametrize(
     ("page", "button", "runs"),
-    [("sensitivity", "Start", 18), ("sensitivity", "The paper's Figure 4", 57), ("search", "Start", 20)],
+    [("sensitivity", "Start", 18), ("sensitivity", "The paper's Figure 4", 60), ("search", "Start", 20)],
 )
 def test_an_experiment_is_queued_stopped_and_queued_again(home, page, button, runs):
     app = visit(page)

@@ -43,7 +43,7 @@ def test_lists(home, command):
         "f1",
     ]
     listed = [(row["name"], row["family"]) for row in command("models", "--json")]
-    assert (len(listed), listed[:2]) == (32, [("hinormer", "graph transformer"), ("gcn", "homogeneous")])
+    assert (len(listed), listed[:2]) == (33, [("hinormer", "graph transformer"), ("gcn", "homogeneous")])
     assert "One of: gatv2, gat, dot, released" in command("models", "hinormer")
 
 
@@ -195,7 +195,7 @@ def test_sweep_show_compare_and_delete(home, command, tmp_path):
     compared = command("compare", swept["id"], "--out", tmp_path / "table.md", "--json")
     assert [(group["beta"], len(group["runs"])) for group in compared["groups"]] == [("0", 2), ("1", 2)]
     assert 0 <= compared["against_first"]["B"]["p_value"] <= 1
-    assert "| group | beta | seeds |" in (tmp_path / "table.md").read_text(encoding="utf-8")
+    assert "| group | data set | model | beta | seeds |" in (tmp_path / "table.md").read_text(encoding="utf-8")
     command("delete", swept["id"])
     assert (command("experiments", "--json"), len(hn.runs())) == ([], 4)
 

@@ -19,6 +19,7 @@ from hinormer.errors import DeviceError, RunError, SettingsError
 from hinormer.experiments import grids
 from hinormer.experiments.estimate import estimate
 from hinormer.experiments.sweep import Sweep
+from hinormer.models.hinormer.settings import HINormerSettings
 from hinormer.training import specs
 from hinormer.workspace import files
 
@@ -95,7 +96,7 @@ def test_the_same_request_finds_the_same_sweep_and_trains_nothing(experiments, s
 
 def test_settings_that_are_valid_only_together_are_accepted(small):
     vary, fixed = {"hidden_dim": [48, 96]}, {"heads": 3}
-    plan = planned(small, vary, **fixed | grids.start_of("hinormer", "default", vary, fixed))
+    plan = planned(small, vary, **fixed | grids.start_of(HINormerSettings, "default", vary, fixed))
     assert [point.spec.overrides for point in plan.points] == [{"hidden_dim": n, "heads": 3} for n in (48, 96)]
 
 

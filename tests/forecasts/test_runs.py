@@ -176,6 +176,11 @@ def test_from_the_command_line(home, command, tables, tmp_path):
     assert {"auroc"} < trained["test"].keys() & trained["trees"].keys() & trained["last_time"].keys()
     run_id = trained["runs"][0]["id"]
     assert "Back-test: AUROC in each test period" in command("show", run_id)
+    (mine := tmp_path / "mine.csv").write_text("mine")
+    assert "--overwrite" in command("rank", run_id, "--out", mine, code=1)
+    assert mine.read_text() == "mine"
+    command("rank", run_id, "--out", mine, "--overwrite")
+    command("rank", run_id, "--out", mine)
     written = command("rank", run_id, folder, "--out", tmp_path / "list.parquet", "--json")
     listed = pd.read_parquet(tmp_path / "list.parquet")
     assert len(listed) == written["rows"]

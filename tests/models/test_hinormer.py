@@ -167,3 +167,10 @@ def test_true_gatv2_at_context_200_works_on_a_few_targets_at_a_time():
     settings = HINormerSettings.resolve("paper", "demo", {"attention": "gatv2", "context_size": 200})
     assert memory.chunk_size(settings, on_cpu=True) == 1
     assert sum(HINormerModel.memory_needs(hn.load("demo"), settings).values()) < 2 << 30
+
+
+def test_a_metapath_that_brings_all_nodes_the_same_says_nothing(awkward, train):
+    items = train(awkward, epochs=1, features="identity").results.model.loader.inputs.features[awkward.target_type]
+    size = {channel.name: abs(items.values[:, items.span(channel)]).max() for channel in items.each}
+    assert size["features of item → a.b → item"] == 0
+    assert size["features of item → t0 → item"] > 1

@@ -33,14 +33,15 @@ def test_every_run_opens_to_the_same_attention_and_its_files_stay(stored):
     assert [run.folder.weights_file.read_bytes() for run in stored.values()] == before
 
 
-def test_their_reasons_add_up_and_their_command_trains_the_model_that_they_are(stored):
-    run = stored["stored-69db4a"]
+@pytest.mark.parametrize("run_id", ["stored-69db4a", "stored-f1b970"])
+def test_their_reasons_add_up_and_their_command_trains_the_model_that_they_are(stored, run_id):
+    run = stored[run_id]
     explanation = run.explain_index(7)
     assert explanation.baseline + explanation.token_contributions.sum() == pytest.approx(explanation.margin, abs=1e-3)
     assert "summary" not in set(explanation.tokens["kind"])
     again = find_method("hinormer").settings.resolve(run.spec.preset, run.spec.dataset, overrides_of(run.spec))
     assert again.model_dump().items() >= run.settings.items()
-    assert "summary_tokens=false" in repeating(run.spec)
+    assert ("summary_tokens=false" in repeating(run.spec)) == (run.spec.preset == "default")
 
 
 def test_an_export_of_one_opens_alike_in_another_workspace(stored, tmp_path, monkeypatch):

@@ -49,7 +49,7 @@ def test_a_command_replaces_its_own_unchanged_output_and_nothing_else_unasked(
 def test_every_command_with_an_output_is_among_those():
     listed = typer.main.get_command(commands).commands.items()
     writing = {name for name, each in listed if any("--out" in option.opts for option in each.params)}
-    assert writing == {line.split()[0] for line in WRITERS}
+    assert writing == {line.split()[0] for line in WRITERS} | {"rank"}  # it needs a forecast, and is tested with them
 
 
 def test_no_method_loses_an_imported_table(home, train, tmp_path):

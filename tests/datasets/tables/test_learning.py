@@ -72,7 +72,7 @@ def test_new_rows_are_predicted_as_well_as_test_rows(table, trained):
     assert explanation.probabilities["probability"].tolist() == pytest.approx(
         predictions.iloc[3, 4:].tolist(), abs=1e-5
     )
-    neighbours = explanation.tokens.query("hop == 1 and type == 'ingredient'")["name"]
+    neighbours = explanation.tokens.query("hop == 1 and kind == 'node' and type == 'ingredient'")["name"]
     assert set(neighbours) == set(new["ingredients"].iloc[3].split("|"))
 
 
@@ -84,7 +84,7 @@ def test_a_new_row_depends_on_neither_its_label_nor_the_other_rows(table, traine
 
 def test_attaching_rows_changes_no_old_nodes_inputs(table, trained):
     old, new = trained.results.model.loader.inputs, trained.new_rows(table[500:]).results.model.loader.inputs
-    for before, after in zip(old.channels, new.channels, strict=True):
+    for before, after in zip(old.features, new.features, strict=True):
         torch.testing.assert_close(after.values[: len(before.values)], before.values, atol=2e-3, rtol=2e-3)
 
 
@@ -101,7 +101,7 @@ def test_new_rows_can_bring_their_edges(train):
     run = train(hn.from_tables(tables | {"dishes": old, "recipes": tables["recipes"][known]}, "cuisine"))
     assert "no links of 'recipes'" in run.new_rows(tables["dishes"][100:]).notices[-1]
     scored = run.new_rows({"dishes": tables["dishes"][100:], "recipes": tables["recipes"][~known]})
-    linked = scored.explain("D0100").tokens.query("hop == 1 and type == 'ingredient'")["id"]
+    linked = scored.explain("D0100").tokens.query("hop == 1 and kind == 'node' and type == 'ingredient'")["id"]
     assert set(linked) == set(tables["recipes"].query("dish_id == 'D0100'")["ingredient_id"])
 
 

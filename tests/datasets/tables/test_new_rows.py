@@ -42,7 +42,7 @@ def test_a_copy_of_a_customer_with_its_rows_has_that_customers_inputs(shop, trai
     scored, graph = trained.new_rows(of(shop, range(100, 120))), trained.graph
     attached, orders = scored.results.graph, shop["orders"].query("customer_id == '0103' and placed < '2024-06-01'")
     tokens = scored.explain("0103").tokens
-    assert set(tokens.query("hop == 1")["id"]) == set(orders["order_id"].astype(str))
+    assert set(tokens.query("hop == 1 and kind == 'node'")["id"]) == set(orders["order_id"].astype(str))
 
     def reached(own, node):
         """The features of what is two steps away."""
@@ -123,7 +123,7 @@ def test_a_mapping_without_names(shop, train, tmp_path):
     scored = train(hn.from_tables(tmp_path / "spec.toml")).new_rows(
         {name: tables[name] for name in ("orders", "customers")}
     )
-    assert len(scored.explain("0003").tokens.query("hop == 1")) == 5
+    assert len(scored.explain("0003").tokens.query("hop == 1 and kind == 'node'")) == 5
 
 
 def test_a_class_that_only_the_ratings_tell_is_found_for_new_rows_too():
