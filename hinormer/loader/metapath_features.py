@@ -18,9 +18,9 @@ from hinormer.workspace.files import Arrays
 
 # From this width on, the direction of an average says more than its length, which mostly reflects degree.
 _UNIT_ROWS_FROM = 16
+_ROUNDING = 3e-5
 # A node's own features are one channel among many averages, which would otherwise drown them.
 _OWN_FEATURES_GAIN = 3
-_ROUNDING = 3e-5
 _BINS_GAIN = 10
 DEGREE = "degree"
 
